@@ -1,0 +1,45 @@
+"""Compile benchmarks from YAML into frozen, versioned data, and run them.
+
+The names in `__all__` are the whole public API. They load on first use, so the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from benchlock.api import compile, dry_run, run, score, show
+    from benchlock.listing import list_benchmarks
+    from benchlock.results import Benchmark, Run
+    from benchlock_compiler.draws import Draw
+    from benchlock_frozen.errors import BenchlockError, BenchlockWarning
+
+__all__ = [
+    "BenchlockError",
+    "BenchlockWarning",
+    "Benchmark",
+    "Draw",
+    "Run",
+    "compile",
+    "dry_run",
+    "list_benchmarks",
+    "run",
+    "score",
+    "show",
+]
+_HOMES = (
+    "benchlock_frozen.errors",
+    "benchlock_compiler.draws",
+    "benchlock.listing",
+    "benchlock.results",
+    "benchlock.api",
+)
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'benchlock' has no attribute {name!r}")
+    return next(getattr(module, name) for module in map(import_module, _HOMES) if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

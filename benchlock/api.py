@@ -1,0 +1,130 @@
+"""The commands as functions."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import polars as pl
+
+from benchlock.progress import shown_progress
+from benchlock.prompts import prompt_frame, select_instances
+from benchlock.results import Benchmark, Run, StrPath, score_frame
+from benchlock.targets import compile_into, compile_options, opened
+from benchlock_frozen.errors import BenchlockWarning
+from benchlock_frozen.scores import Scores
+from benchlock_runner.execution.engine import Engine, EngineSettings
+from benchlock_runner.execution.engines import open_engine
+from benchlock_runner.execution.session import Session
+from benchlock_runner.runs import check_replaceable, make_run, rescore
+
+
+def compile(
+    spec: StrPath,
+    out: StrPath,
+    *,
+    overrides: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    mirror: StrPath | None = None,
+    allow_code: bool = False,
+) -> Benchmark:
+    """Freeze a spec, given as a path or a library name, into the folder `out`."""
+    compile_into(spec, Path(out), compile_options(overrides, limit, mirror, allow_code))
+    return Benchmark(out)
+
+
+def run(
+    benchmark: StrPath | Benchmark,
+    model: StrPath,
+    out: StrPath,
+    *,
+    engine: str = "transformers",
+    dtype: str = "auto",
+    device: str = "auto",
+    options: Mapping[str, object] | None = None,
+    chat: bool = False,
+    score: bool = True,
+    overwrite: bool = False,
+    progress: bool = True,
+    overrides: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    mirror: StrPath | None = None,
+    allow_code: bool = False,
+) -> Run:
+    """Run a model on a spec or a frozen benchmark, and score it. Cached responses are not computed again."""
+    check_replaceable(Path(out), os.fspath(model), overwrite)
+    with opened(_location(benchmark), compile_options(overrides, limit, mirror, allow_code)) as target:
+        runner = _engine(engine, model, dtype, device, options)
+        with shown_progress(progress) as meter:
+            stored = make_run(target.instances, target.benchmark, runner, chat, score, Path(out), meter)
+            if score and target.benchmark is None:
+                meter.note("these instances have no references, so the run is not scored; use `score --benchmark DIR`")
+    if failed := stored.counts["failed"]:
+        first = next(
+            output for response in stored.responses() for output in response.outputs if output.status == "failed"
+        )
+        warnings.warn(f"{failed:,} instances failed; the first: {first.error}", BenchlockWarning, stacklevel=2)
+    return Run(out)
+
+
+def dry_run(
+    benchmark: StrPath | Benchmark,
+    model: StrPath,
+    *,
+    engine: str = "transformers",
+    dtype: str = "auto",
+    device: str = "auto",
+    options: Mapping[str, object] | None = None,
+    chat: bool = False,
+    overrides: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    mirror: StrPath | None = None,
+    allow_code: bool = False,
+) -> pl.DataFrame:
+    """One row that says what `run` would take: requests, tokens, and the share that the prefix tree saves."""
+    with opened(_location(benchmark), compile_options(overrides, limit, mirror, allow_code)) as target:
+        forecast = Session(target.instances, _engine(engine, model, dtype, device, options), chat).forecast()
+    workload = forecast.workload
+    saved = 1 - workload.tree_tokens / workload.prompt_tokens if workload.prompt_tokens else 0.0
+    counts = {"instances": forecast.instances, "requests": forecast.requests, "cached": forecast.cached}
+    return pl.DataFrame([{**counts, **asdict(workload), "saved": saved}])
+
+
+def score(
+    run: StrPath | Run, *, benchmark: StrPath | Benchmark | None = None, out: StrPath | None = None
+) -> pl.DataFrame:
+    """Score a run's stored responses, by its own benchmark or by another scoring of the same prompts."""
+    scoring = None if benchmark is None else Path(_location(benchmark))
+    return score_frame(Scores.open(rescore(Path(_location(run)), scoring, None if out is None else Path(out))))
+
+
+def show(
+    benchmark: StrPath | Benchmark,
+    id: str | None = None,
+    *,
+    count: int = 1,
+    model: StrPath | None = None,
+    chat: bool = False,
+    options: Mapping[str, object] | None = None,
+    overrides: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    mirror: StrPath | None = None,
+    allow_code: bool = False,
+) -> pl.DataFrame:
+    """One row per request of the first `count` instances whose id begins with `id`.
+
+    `prompt` is the frozen text or, with `model`, exactly what that model gets; `token_ids` is then set too.
+    """
+    with opened(_location(benchmark), compile_options(overrides, limit, mirror, allow_code)) as target:
+        instances = select_instances(target.instances, id, count)
+        engine = None if model is None else _engine("transformers", model, "auto", "cpu", options)
+        return prompt_frame(instances, target.benchmark, engine, chat)
+
+
+def _location(stored: StrPath | Benchmark | Run) -> StrPath:
+    return stored.path if isinstance(stored, Benchmark | Run) else stored
+
+
+def _engine(name: str, model: StrPath, dtype: str, device: str, options: Mapping[str, object] | None) -> Engine:
+    return open_engine(name, EngineSettings(os.fspath(model), dtype, device, options or {}))

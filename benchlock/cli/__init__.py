@@ -1,0 +1,38 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import gc
+import os
+import sys
+import warnings
+
+from rich.text import Text
+
+from benchlock.cli.commands import app
+from benchlock.terminal import console, inert
+from benchlock_frozen.errors import BenchlockError, BenchlockWarning
+
+BAD_INPUT = 2
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.simplefilter("always", BenchlockWarning)
+    warnings.showwarning = lambda message, *args, **kwargs: _report("warning", "yellow", message)
+    try:
+        app(prog_name="benchlock")
+    except BenchlockError as error:
+        for problem in error.problems:
+            _report("error", "red", problem)
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        _report("error", "red", f"{error.filename}: {error.strerror}" if error.filename else error)
+        sys.exit(BAD_INPUT)
+    finally:
+        gc.freeze()  # or exiting spends a second searching torch's modules for garbage
+
+
+def _report(label: str, colour: str, message: object) -> None:
+    console(stderr=True).print(Text.assemble((f"{label}: ", f"bold {colour}"), inert(message)), soft_wrap=True)

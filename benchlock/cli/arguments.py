@@ -1,0 +1,48 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from typer import Argument, Option
+
+from benchlock.assignments import spec_overrides
+
+_COMPILING = "Compiling"
+MODEL = "Model"
+
+Target = Annotated[str, Argument(metavar="SPEC|DIR", help="A spec's path, a library name or a frozen folder.")]
+Sets = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Override a spec key, such as shots.count=0.", rich_help_panel=_COMPILING
+    ),
+]
+Limit = Annotated[
+    int | None, Option(metavar="N", help="Keep each scenario's first N items.", rich_help_panel=_COMPILING)
+]
+Mirror = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Map hub datasets and URLs to local files. Default: $BENCHLOCK_MIRROR.",
+        rich_help_panel=_COMPILING,
+    ),
+]
+AllowCode = Annotated[bool, Option("--allow-code", help="Run Python that the spec names.", rich_help_panel=_COMPILING)]
+Chat = Annotated[bool, Option("--chat", help="Send messages through the model's chat template.", rich_help_panel=MODEL)]
+EngineOptions = Annotated[
+    list[str] | None,
+    Option("--option", metavar="KEY=VALUE", help="An engine option, such as revision=main.", rich_help_panel=MODEL),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+class Compiling(TypedDict):
+    overrides: dict[str, object]
+    limit: int | None
+    mirror: Path | None
+    allow_code: bool
+
+
+def compiling(sets: list[str] | None, limit: int | None, mirror: Path | None, allow_code: bool) -> Compiling:
+    return Compiling(overrides=spec_overrides(sets), limit=limit, mirror=mirror, allow_code=allow_code)

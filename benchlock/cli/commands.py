@@ -1,0 +1,163 @@
+"""The commands: each reads its arguments, calls the API and prints the result."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import benchlock
+from benchlock.assignments import engine_options
+from benchlock.cli import printing
+from benchlock.cli.arguments import (
+    MODEL,
+    AllowCode,
+    Chat,
+    EngineOptions,
+    Json,
+    Limit,
+    Mirror,
+    Sets,
+    Target,
+    compiling,
+)
+
+FAILED_REQUESTS = 3
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"benchlock {version('benchlock')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compile benchmarks from YAML into frozen, versioned data, and run them."""
+
+
+@app.command("compile")
+def compile_command(
+    spec: Annotated[str, Argument(metavar="SPEC", help="A spec's path or a library name.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")],
+    sets: Sets = None,
+    limit: Limit = None,
+    mirror: Mirror = None,
+    allow_code: AllowCode = False,
+    as_json: Json = False,
+) -> None:
+    """Freeze a spec into instances, references and a manifest."""
+    benchlock.compile(spec, out, **compiling(sets, limit, mirror, allow_code))
+    printing.print_benchmark(out, as_json)
+
+
+@app.command("run")
+def run_command(
+    target: Target,
+    model: Annotated[
+        str,
+        Option(metavar="M", help="A hub id or a folder; for replay, a JSONL file.", rich_help_panel=MODEL),
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="RUN", help="The folder to write. Default: runs/BENCHMARK/MODEL.")
+    ] = None,
+    engine: Annotated[str, Option(help="transformers or replay.", rich_help_panel=MODEL)] = "transformers",
+    dtype: Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=MODEL)] = "auto",
+    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)] = "auto",
+    chat: Chat = False,
+    options: EngineOptions = None,
+    no_score: Annotated[bool, Option("--no-score", help="Store the responses without scoring them.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count requests and tokens; load no weights.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace another model's run.")] = False,
+    sets: Sets = None,
+    limit: Limit = None,
+    mirror: Mirror = None,
+    allow_code: AllowCode = False,
+    as_json: Json = False,
+) -> None:
+    """Compile if needed, run a model, and score it. Exits 3 if requests failed."""
+    settings: dict[str, Any] = {
+        "engine": engine,
+        "dtype": dtype,
+        "device": device,
+        "chat": chat,
+        "options": engine_options(options),
+        **compiling(sets, limit, mirror, allow_code),
+    }
+    if dry_run:
+        printing.print_forecast(benchlock.dry_run(target, model, **settings).row(0, named=True), as_json)
+        return
+    out = out or Path("runs", Path(target).resolve().stem, Path(model).resolve().name)
+    run = benchlock.run(target, model, out, score=not no_score, overwrite=overwrite, **settings)
+    printing.print_run(out, as_json)
+    raise Exit(FAILED_REQUESTS if run.failed else 0)
+
+
+@app.command("score")
+def score_command(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run's folder.")],
+    benchmark: Annotated[Path | None, Option(metavar="DIR", help="Another scoring of the same prompts.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where to write the scores. Default: RUN.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Score stored responses. Exits 3 if the run has failed requests."""
+    benchlock.score(run, benchmark=benchmark, out=out)
+    printing.print_scores(out or run, as_json)
+    raise Exit(FAILED_REQUESTS if benchlock.Run(run).failed else 0)
+
+
+@app.command("show")
+def show_command(
+    target: Target,
+    id: Annotated[
+        str | None, Argument(metavar="[ID]", help="An instance's id, or its start. Default: the first.")
+    ] = None,
+    count: Annotated[int, Option("--count", "-n", metavar="N", help="How many instances to show.")] = 1,
+    model: Annotated[
+        str | None, Option(metavar="M", help="Show exactly what this model gets.", rich_help_panel=MODEL)
+    ] = None,
+    chat: Chat = False,
+    options: EngineOptions = None,
+    sets: Sets = None,
+    limit: Limit = None,
+    mirror: Mirror = None,
+    allow_code: AllowCode = False,
+    as_json: Json = False,
+) -> None:
+    """Print a prompt as it is frozen, or as a model will get it."""
+    settings = compiling(sets, limit, mirror, allow_code)
+    frame = benchlock.show(target, id, count=count, model=model, chat=chat, options=engine_options(options), **settings)
+    printing.print_prompts(frame.to_dicts(), as_json)
+
+
+@app.command("list")
+def list_command(as_json: Json = False) -> None:
+    """List the library's benchmarks."""
+    from benchlock.listing import library_entries
+
+    printing.print_library(library_entries(), as_json)
+
+
+@app.command("schema")
+def schema_command() -> None:
+    """Print the spec's JSON Schema, for editors."""
+    from benchlock_compiler.spec.schema import editor_schema
+
+    printing.print_json(editor_schema())
+
+
+@app.command("pipeline")
+def pipeline_command(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="The folder that holds params.yaml.")] = Path(),
+    check: Annotated[bool, Option("--check", help="Write nothing; exit 2 if dvc.yaml is out of date.")] = False,
+) -> None:
+    """Write dvc.yaml's stages from params.yaml and from the files that each spec reads."""
+    from benchlock.pipeline import check_pipeline, write_pipeline
+
+    (check_pipeline if check else write_pipeline)(folder)

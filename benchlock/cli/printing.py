@@ -1,0 +1,133 @@
+"""Results on stdout, for people or as JSON."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.table import Column, Table
+
+from benchlock.terminal import console, inert
+
+_ALWAYS_COUNTED = ("n", "failed", "cut", "unparsed")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def _print_table(text_columns: Sequence[str], number_columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    columns = [Column(name, overflow="fold") for name in text_columns]
+    columns += [Column(name, justify="right", no_wrap=True) for name in number_columns]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*map(inert, row))
+    console().print(table)
+
+
+def _print_line(text: str, style: str | None = None) -> None:
+    console().print(inert(text), style=style, soft_wrap=True)
+
+
+def print_benchmark(folder: Path, as_json: bool) -> None:
+    from benchlock_frozen.benchmark import FrozenBenchmark
+
+    benchmark = FrozenBenchmark.open(folder)
+    counts = {name: scenario.count for name, scenario in benchmark.scenarios.items()}
+    if as_json:
+        hashes = {"prompt_hash": benchmark.prompt_hash, "scoring_hash": benchmark.scoring_hash}
+        print_json({"name": benchmark.name, "version": benchmark.version, **hashes, "scenarios": counts})
+    else:
+        size = f"{sum(counts.values()):,} instances in {len(counts)} scenario{'s' * (len(counts) > 1)}"
+        _print_line(f"{benchmark.name} {benchmark.version}: {size}, written to {folder}")
+
+
+def print_run(folder: Path, as_json: bool) -> None:
+    from benchlock_frozen.runs import StoredRun
+    from benchlock_frozen.scores import SCORES
+
+    run = StoredRun.open(folder)
+    if (folder / SCORES).is_file():
+        print_scores(folder, as_json)
+    elif as_json:
+        print_json({"benchmark": run.benchmark, "model": run.provenance.model, "counts": run.counts})
+    else:
+        counts = ", ".join(f"{count:,} {status}" for status, count in run.counts.items())
+        _print_line(f"{run.benchmark} on {run.provenance.model}: {counts}, written to {folder}")
+
+
+def print_scores(folder: Path, as_json: bool) -> None:
+    from benchlock_frozen.scores import Counts, Scores
+
+    scores = Scores.open(folder)
+    if as_json:
+        print_json(scores.record())
+        return
+    entries = list(scores.rows())
+    counted = [
+        name
+        for name in Counts.__match_args__
+        if name in _ALWAYS_COUNTED or any(getattr(score.counts, name) for _, _, score in entries)
+    ]
+    rows = [
+        [
+            scenario or "(aggregate)",
+            metric,
+            _number(score.value),
+            f"{_number(score.low)}-{_number(score.high)}" if score.low is not None else "n/a",
+            *(getattr(score.counts, name) for name in counted),
+        ]
+        for scenario, metric, score in entries
+    ]
+    _print_line(f"{scores.benchmark} {scores.version} on {scores.model} ({folder})", "bold")
+    _print_table(
+        ["scenario", "metric"], ["score", "95% interval", *(name.replace("_", "\n") for name in counted)], rows
+    )
+
+
+def _number(value: float | None) -> str:
+    return (
+        "n/a" if value is None else f"{value:.4f}" if value <= 1 else f"{value:.2f}" if value < 1e6 else f"{value:.2e}"
+    )
+
+
+def print_forecast(forecast: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(forecast)
+        return
+    lines = [
+        "{instances:,} instances, {requests:,} requests, {cached:,} already cached",
+        "{prompt_tokens:,} prompt tokens, {tree_tokens:,} to compute: the prefix tree saves {saved:.1%}",
+    ]
+    if forecast["max_new_tokens"]:
+        lines.append("up to {max_new_tokens:,} tokens to generate")
+    if forecast["cut"] or forecast["skipped"]:
+        lines.append("too long for the model: {cut:,} requests cut, {skipped:,} skipped")
+    _print_line("\n".join(lines).format_map(forecast))
+
+
+def print_prompts(requests: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(requests)
+        return
+    for request in requests:
+        size = "" if request["token_ids"] is None else f", {len(request['token_ids']):,} tokens"
+        _print_line(f"--- {request['id']}, request {request['request']}{size}", "bold cyan")
+        is_messages = request["messages"] and request["token_ids"] is None
+        for message in request["messages"] if is_messages else [{"content": request["prompt"]}]:
+            if is_messages:
+                _print_line(f"[{message['role']}]", "cyan")
+            print(inert(message["content"]))  # rich would expand tabs
+        for key in ("continuations", "max_tokens", "stop", "gold", "gold_index"):
+            if request[key]:
+                _print_line(f"--- {key}: {json.dumps(request[key], ensure_ascii=False)}", "cyan")
+
+
+def print_library(entries: Sequence[Mapping[str, str | None]], as_json: bool) -> None:
+    if as_json:
+        print_json(entries)
+    else:
+        _print_table(
+            ["name", "description", "licence"], [], [[value or "" for value in entry.values()] for entry in entries]
+        )

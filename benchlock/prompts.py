@@ -1,0 +1,76 @@
+"""Picking instances to look at, and laying out their prompts."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from benchlock_frozen.benchmark import FrozenBenchmark
+from benchlock_frozen.errors import BenchlockError, suggest
+from benchlock_frozen.instances import Instance, InstanceSet
+from benchlock_frozen.tables import frame_of
+from benchlock_runner.execution.engine import Engine
+from benchlock_runner.execution.tasks import Task, tasks_of
+
+_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "request": pl.Int64(),
+        "prompt": pl.String(),
+        "messages": pl.List(pl.Struct({"role": pl.String(), "content": pl.String()})),
+        "token_ids": pl.List(pl.Int64()),
+        "continuations": pl.List(pl.String()),
+        "max_tokens": pl.Int64(),
+        "stop": pl.List(pl.String()),
+        "gold": pl.List(pl.String()),
+        "gold_index": pl.List(pl.Int64()),
+    }
+)
+
+
+def select_instances(instances: InstanceSet, prefix: str | None, count: int) -> list[Instance]:
+    """An exact id comes before those that only begin with it."""
+    if count < 1:
+        raise BenchlockError(f"the count must be at least 1, not {count}")
+    prefix = prefix or ""
+    found: list[Instance] = []
+    for scenario in instances.scenarios:
+        if len(found) < count and (scenario.startswith(prefix) or prefix.startswith(f"{scenario}/")):
+            for instance in instances.read(scenario):
+                if instance.id == prefix:
+                    found.insert(0, instance)
+                elif len(found) < count and instance.id.startswith(prefix):
+                    found.append(instance)
+    if not found:
+        hint = "an id is `scenario/item`. " + suggest(prefix, instances.scenarios, "scenarios")
+        raise BenchlockError(f"no instance's id begins with {prefix!r}", hint)
+    return found[:count]
+
+
+def prompt_frame(
+    instances: Sequence[Instance], benchmark: FrozenBenchmark | None, engine: Engine | None, chat: bool
+) -> pl.DataFrame:
+    scenarios = {instance.scenario for instance in instances}
+    references = {entry.id: entry for name in scenarios for entry in benchmark.references(name)} if benchmark else {}
+
+    def rows() -> Iterator[dict[str, object]]:
+        for task in (task for instance in instances for task in tasks_of(instance, chat) if task.sample == 0):
+            reference = references.get(task.instance_id)
+            gold = {"gold": reference.gold, "gold_index": reference.gold_index} if reference else {}
+            yield _request_row(task, engine) | gold
+
+    return frame_of(rows(), _SCHEMA)
+
+
+def _request_row(task: Task, engine: Engine | None) -> dict[str, object]:
+    decoding = task.request.decoding
+    sent = engine.model_input(task) if engine else None
+    return {
+        "id": task.instance_id,
+        "request": task.position,
+        "prompt": sent.text if sent else task.request.flat_text,
+        "messages": task.prompt if task.chat else None,
+        "token_ids": sent and sent.token_ids,
+        "continuations": task.continuations,
+        "max_tokens": decoding and decoding.max_tokens,
+        "stop": decoding and decoding.stop,
+    }

@@ -1,0 +1,83 @@
+"""Stored benchmarks and runs, as polars frames."""
+
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from benchlock_frozen.benchmark import FrozenBenchmark
+from benchlock_frozen.runs import StoredRun
+from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, RESTORE_HINT, Counts, Scores
+from benchlock_frozen.tables import frame_of, read_table
+
+StrPath = str | PathLike[str]
+_SCORE_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(("scenario", "metric"), pl.String),
+        **dict.fromkeys(("value", "low", "high"), pl.Float64),
+        **dict.fromkeys(Counts.__match_args__, pl.Int64),
+        "answered_value": pl.Float64,
+    }
+)
+
+
+class Benchmark:
+    """A frozen benchmark's folder."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self._frozen = FrozenBenchmark.open(self.path)
+
+    @property
+    def name(self) -> str:
+        return self._frozen.name
+
+    @property
+    def version(self) -> str:
+        """Derived from the prompts and the scoring, and from nothing else."""
+        return self._frozen.version
+
+    def instances(self) -> pl.DataFrame:
+        """One row per instance: `id`, `scenario`, `prompt`, `choices` and its requests."""
+        instances = self._frozen.instances()
+        return pl.concat(frame for scenario in instances.scenarios for frame in instances.frames(scenario))
+
+    def references(self) -> pl.DataFrame:
+        """One row per instance: `id`, `gold`, `gold_index` and `group`."""
+        return pl.concat(frame for name in self._frozen.scenarios for frame in self._frozen.reference_frames(name))
+
+    def __repr__(self) -> str:
+        return f"Benchmark({str(self.path)!r})"
+
+
+class Run:
+    """A run's folder."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self._stored = StoredRun.open(self.path)
+
+    @property
+    def failed(self) -> int:
+        """How many instances got no response. Running again retries them."""
+        return self._stored.counts["failed"]
+
+    def responses(self) -> pl.DataFrame:
+        """One row per instance: `id`, `status`, `text`, `logprobs` and every request's output."""
+        return self._stored.response_frame()
+
+    def scores(self) -> pl.DataFrame:
+        """One row per scenario and metric, with its interval and counts. An aggregate has no scenario."""
+        return score_frame(Scores.open(self.path))
+
+    def item_scores(self) -> pl.DataFrame:
+        """One row per instance and metric: its `value`, the `answer` that was read, and the `gold`."""
+        return read_table(self.path / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+
+def score_frame(scores: Scores) -> pl.DataFrame:
+    rows = [{"scenario": scenario, "metric": metric, **score.record()} for scenario, metric, score in scores.rows()]
+    return frame_of(rows, _SCORE_SCHEMA)

@@ -1,0 +1,157 @@
+"""benchlock and lm-evaluation-harness side by side: whole processes, cold caches, float32, the same prompts.
+
+Run it with `make benchmark` on an idle machine. It exits 1 if a target is missed or the results disagree.
+"""
+
+import argparse
+import json
+import os
+import platform
+import sys
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+import benchlock
+from benchlock_compiler.sources.mirror import Mirror
+from measuring import Measurement, measure
+
+SAMPLES = Path(__file__).parents[1] / "tests" / "samples.yaml"
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Workload:
+    spec: str
+    dataset: str
+    target: float
+    batch_sizes: tuple[int, ...]
+    harness_task: str
+    harness_keys: dict
+    splits: dict[str, tuple[str, slice]]  # each split's sample file, and the rows to take
+    sets: tuple[str, ...] = ()
+
+
+WORKLOADS = {
+    "mmlu": Workload(
+        "mmlu",
+        "cais/mmlu:econometrics",
+        5,
+        (1, 2, 4),
+        "mmlu/default/mmlu_econometrics.yaml",
+        {"num_fewshot": 5, "description": "Each question below is about econometrics and has one correct option.\n\n"},
+        {"test": ("mmlu/econometrics/test.jsonl", slice(None)), "dev": ("mmlu/econometrics/dev.jsonl", slice(None))},
+        ("matrix.subject=[econometrics]",),
+    ),
+    # Every tenth row, since the file's short captions all come before its long articles.
+    "hellaswag": Workload(
+        "hellaswag",
+        "Rowan/hellaswag",
+        2,
+        (4, 8, 16),
+        "hellaswag/hellaswag.yaml",
+        {"training_split": None},
+        {"validation": ("hellaswag/validation.jsonl", slice(None, None, 10))},
+    ),
+    "gsm8k": Workload(
+        "gsm8k",
+        "openai/gsm8k:main",
+        4,
+        (8, 16, 32),
+        "gsm8k/gsm8k.yaml",
+        {"fewshot_config": {"sampler": "first_n"}},
+        {"test": ("gsm8k/main/test.jsonl", slice(100)), "train": ("gsm8k/main/train.jsonl", slice(None))},
+    ),
+}
+
+
+def prepare(workload: Workload, folder: Path) -> None:
+    """The same rows for both: a mirror for the library's spec, and the harness's own task pointed at them."""
+    root = Mirror.read(SAMPLES).root
+    for split, (file, rows) in workload.splits.items():
+        (folder / f"{split}.jsonl").write_bytes(b"\n".join((root / file).read_bytes().splitlines()[rows]))
+    (folder / "mirror.yaml").write_text(json.dumps({"hub": {workload.dataset: "{split}.jsonl"}}))
+    task = {
+        "include": str(Path(find_spec("lm_eval").origin).parent / "tasks" / workload.harness_task),
+        "task": "side_by_side",
+        "tag": [],
+        "dataset_path": "json",
+        "dataset_name": None,
+        "dataset_kwargs": {"data_files": {split: str(folder / f"{split}.jsonl") for split in workload.splits}},
+    }
+    (folder / "tasks").mkdir()
+    (folder / "tasks" / "task.yaml").write_text(json.dumps(task | workload.harness_keys))
+
+
+def run_benchlock(workload: Workload, folder: Path) -> Measurement:
+    command = ["benchlock", "run", workload.spec, "--model", MODEL, "--dtype", "float32", "--device", "cpu"]
+    command += ["--mirror", "mirror.yaml", "--out", "run", *(f"--set={entry}" for entry in workload.sets)]
+    return measure([sys.executable, "-m", *command], folder, BENCHLOCK_CACHE=str(folder / "cache"))
+
+
+def run_harness(batch_size: int, folder: Path) -> Measurement:
+    command = ["lm_eval", "run", "--model", "hf", "--model_args", f"pretrained={MODEL},dtype=float32"]
+    command += ["--device", "cpu", "--tasks", "tasks/task.yaml", "--batch_size", str(batch_size)]
+    command += ["--log_samples", "--output_path", f"harness-{batch_size}"]
+    caches = {"HF_DATASETS_CACHE": str(folder / f"datasets-{batch_size}"), "HF_DATASETS_OFFLINE": "1"}
+    return measure([sys.executable, "-m", *command], folder, **caches)
+
+
+def agreement(folder: Path, batch_size: int) -> tuple[str, bool]:
+    (log,) = (folder / f"harness-{batch_size}").rglob("samples_*.jsonl")
+    theirs = {sample["doc_id"]: sample for sample in map(json.loads, log.read_bytes().splitlines())}
+    instances = benchlock.Benchmark(folder / "run" / "benchmark").instances()
+    ours = instances.join(benchlock.Run(folder / "run").responses(), on="id", maintain_order="left").to_dicts()
+    pairs = list(zip(ours, (theirs[index] for index in sorted(theirs)), strict=True))
+    if any(row["prompt"] != sample["arguments"]["gen_args_0"]["arg_0"] for row, sample in pairs):
+        return "the prompts differ", False
+    if ours[0]["logprobs"] is None:
+        equal = sum(row["text"] == sample["resps"][0][0] for row, sample in pairs)
+        return f"{equal} of {len(pairs)} texts equal", equal == len(pairs)
+    gap = max(
+        abs(logprob - float(response[0][0]))
+        for row, sample in pairs
+        for logprob, response in zip(row["logprobs"], sample["resps"], strict=True)
+    )
+    return f"{len(pairs)} items, log-probabilities within {gap:.1e}", gap <= TOLERANCE
+
+
+def compare(name: str, batch_sizes: list[int] | None) -> bool:
+    workload = WORKLOADS[name]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        prepare(workload, folder)
+        ours = run_benchlock(workload, folder)
+        print(f"{name}: benchlock {ours}", flush=True)
+        theirs = {}
+        for size in batch_sizes or workload.batch_sizes:
+            theirs[size] = run_harness(size, folder)
+            print(f"{name}: harness at batch size {size} {theirs[size]}", flush=True)
+        best = min(theirs, key=lambda size: theirs[size].seconds)
+        verdict, agrees = agreement(folder, best)
+    speed, memory = theirs[best].seconds / ours.seconds, ours.peak_bytes / theirs[best].peak_bytes
+    print(f"{name}: {speed:.2f}x faster (target {workload.target}x), {memory:.2f}x the memory; {verdict}\n", flush=True)
+    return agrees and speed >= workload.target and memory <= 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--batch-sizes", nargs="+", type=int, help="to try for the harness")
+    arguments = parser.parse_args()
+    if not Mirror.read(SAMPLES).root.is_dir():
+        parser.error(f"the sample data is missing: see `root` in {SAMPLES}")
+    snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    packages = ", ".join(f"{name} {version(name)}" for name in ("lm_eval", "transformers", "torch"))
+    print(f"{MODEL} on {os.cpu_count()} {platform.machine()} cores; {packages}\n", flush=True)
+    results = [compare(name, arguments.batch_sizes) for name in arguments.only]
+    sys.exit(0 if all(results) else 1)
+
+
+if __name__ == "__main__":
+    main()

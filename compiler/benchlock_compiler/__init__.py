@@ -1,0 +1,1 @@
+"""Spec to frozen benchmark. Internal: import `benchlock` instead."""

@@ -1,0 +1,90 @@
+"""Putting an item's instruction, shots and question together as requests."""
+
+from collections.abc import Sequence
+
+from benchlock_compiler.draws import rank
+from benchlock_compiler.items import Item
+from benchlock_compiler.questions import Question
+from benchlock_compiler.shots import Shot
+from benchlock_compiler.spec.model import Generate, Scenario
+from benchlock_compiler.templates.template import Scope
+from benchlock_frozen.errors import suggest
+from benchlock_frozen.instances import Decoding, Instance, Part, Request, Role
+from benchlock_frozen.references import Reference
+
+DEFAULT_MAX_TOKENS = 256
+_MARK = "\U0010fffc"
+
+
+def assemble(
+    scenario: Scenario, item: Item, question: Question, shots: Sequence[Shot], scope: Scope
+) -> tuple[Instance, Reference]:
+    lead = [Part("instruction", "user", scenario.instruction.text(scope))] if scenario.instruction else []
+    lead += [part for shot in shots for part in _shot_parts(scenario, shot)]
+    requests = []
+    for prompt in question.prompts:
+        parts = (*lead, *_body_parts(scenario, prompt, scope), Part("cue", "flat", question.cue))
+        requests.append(_request(scenario, item, question, tuple(part for part in parts if part.text), scope))
+    instance = Instance(scenario.name, item.id, tuple(requests), question.choices)
+    reference = Reference(instance.id, scenario.name, item.unit, question.gold, question.gold_index, question.choices)
+    return instance, reference
+
+
+def _request(scenario: Scenario, item: Item, question: Question, parts: tuple[Part, ...], scope: Scope) -> Request:
+    if scenario.generate:
+        decoding = _decoding(scenario.generate, scope, rank(scenario.seed, "decoding", item.id) >> 1)
+        return Request("generate", parts, decoding=decoding, chat=scenario.chat, overflow=scenario.overflow)
+    continuations = question.choices or question.gold
+    return Request(
+        "loglikelihood", parts, scenario.answer_separator, continuations, None, scenario.chat, scenario.overflow
+    )
+
+
+def _shot_parts(scenario: Scenario, shot: Shot) -> list[Part]:
+    assert scenario.shots
+    glue: Role = "user" if scenario.inline_shots else "flat"
+    return [
+        Part("shot_prompt", "user", shot.prompt),
+        Part("cue", glue, shot.cue),
+        Part("separator", glue, scenario.answer_separator),
+        Part("shot_answer", "user" if scenario.inline_shots else "assistant", shot.answer),
+        Part("separator", glue, scenario.shots.separator),
+    ]
+
+
+def _body_parts(scenario: Scenario, prompt: str, scope: Scope) -> list[Part]:
+    """The field that may be cut gets a part of its own, found by rendering a mark in its place."""
+    cut = scenario.cut
+    if cut is None or scenario.prompt is None:
+        return [Part("body", "user", prompt)]
+    if not isinstance(scope.get(cut.field), str):
+        fields = [name for name, value in scope.items() if isinstance(value, str)]
+        raise cut.place.error(f"there is no text field {cut.field!r} to cut", suggest(cut.field, fields, "text fields"))
+    if not scope[cut.field].strip():
+        return [Part("body", "user", prompt)]
+    row = {"row": {**scope["row"], cut.field: _MARK}} if isinstance(scope["row"], dict) else {}
+    before, *after = scenario.prompt.text({**scope, **row, cut.field: _MARK}).split(_MARK)
+    if len(after) != 1 or not prompt.startswith(before) or not prompt[len(before) :].endswith(after[0]):
+        raise cut.place.error(f"to be cut, {cut.field!r} must stand in `prompt` exactly once")
+    field = prompt[len(before) : len(prompt) - len(after[0])]
+    return [Part("body", "user", before), Part("body", "user", field, cut.keep), Part("body", "user", after[0])]
+
+
+def _decoding(generate: Generate, scope: Scope, seed: int) -> Decoding:
+    numbers = generate.numbers
+
+    def count(key: str) -> int | None:
+        return numbers[key].integer(scope, minimum=1) if key in numbers else None
+
+    max_tokens, samples, top_k = (count("max_tokens") or DEFAULT_MAX_TOKENS, count("samples") or 1, count("top_k"))
+    temperature = numbers["temperature"].number(scope) if "temperature" in numbers else 0.0
+    top_p = numbers["top_p"].number(scope) if "top_p" in numbers else None
+    if top_p is not None and not 0 < top_p <= 1:
+        raise numbers["top_p"].place.error(f"`top_p` must be above 0 and at most 1, not {top_p}")
+    if temperature:
+        return Decoding(max_tokens, generate.stop, temperature, top_p, top_k, samples, seed)
+    if "temperature" not in numbers and (samples > 1 or top_p or top_k):
+        raise generate.place.error(
+            "`samples`, `top_p` and `top_k` have no effect on greedy decoding", "set `temperature`"
+        )
+    return Decoding(max_tokens, generate.stop, samples=samples)

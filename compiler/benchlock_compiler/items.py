@@ -1,0 +1,137 @@
+"""A scenario's rows as items: joined, filtered, named and selected."""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from benchlock_compiler.draws import Draw, rank
+from benchlock_compiler.identity import RowHasher
+from benchlock_compiler.joins import joined
+from benchlock_compiler.sources.model import Row, Source
+from benchlock_compiler.sources.reader import SourceReader
+from benchlock_compiler.spec.model import Scenario
+from benchlock_compiler.templates.environment import DRAW
+from benchlock_compiler.templates.template import Scope, Template
+from benchlock_compiler.templates.values import with_nulls
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.hashing import digest
+
+
+@dataclass(slots=True)
+class Item:
+    id: str
+    row_hash: str  # the same for copies of a row, whatever their gold
+    group: str | None
+    offset: int  # of its row in the spool
+
+    @property
+    def unit(self) -> str:
+        """What is sampled, and counted in an interval, as one."""
+        return self.id if self.group is None else self.group
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    """Say in each problem which row it arose from."""
+    try:
+        yield
+    except BenchlockError as error:
+        raise BenchlockError.of(replace(p, cause=f"{p.cause} (in {row.origin})") for p in error.problems) from None
+
+
+class ItemTable:
+    """Rows wait in a spool file, so memory holds only their ids."""
+
+    def __init__(self, scenario: Scenario, spool: IO[bytes]) -> None:
+        self._scenario = scenario
+        self._spool = spool
+        self._hash = RowHasher(scenario)
+        self.items: list[Item] = []
+
+    def load(self, source: Source, where: Template | None, sources: SourceReader, id: Template | None) -> None:
+        rows = sources.rows(source)
+        for join in self._scenario.joins:
+            rows = joined(rows, sources.rows(join.source), join)
+        read = 0
+        for row in rows:
+            read += 1
+            with naming(row):
+                if item := self._item(row, where, id):
+                    pickle.dump(row, self._spool)
+                    self.items.append(item)
+        if not self.items and read and where:
+            raise where.place.error(f"`where` keeps none of the {read} rows", "note that CSV cells are text")
+        if not self.items:
+            raise source.place.error("the source has no rows")
+        self._separate_copies(id)
+
+    def row(self, item: Item) -> Row:
+        self._spool.seek(item.offset)
+        row: Row = pickle.load(self._spool)
+        return row
+
+    def scope(self, row: Row, key: str) -> Scope:
+        """What templates see: the row, the matrix and the variables, with draws keyed by `key`."""
+        return self._with_variables(self._row_scope(row), key)
+
+    def _row_scope(self, row: Row) -> dict[str, Any]:
+        fields = with_nulls(row.fields)
+        return {"row": fields, **fields, **self._scenario.matrix}
+
+    def _with_variables(self, scope: dict[str, Any], key: str) -> dict[str, Any]:
+        scope = {**scope, DRAW: Draw(self._scenario.seed, key)}
+        for name, template in self._scenario.variables.items():
+            scope[name] = template.value(scope)
+        return scope
+
+    def _item(self, row: Row, where: Template | None, id: Template | None) -> Item | None:
+        group = self._scenario.group
+        scope = self._row_scope(row) if where or id or group else {}
+        if where and not self._passes(where, scope):
+            return None
+        row_hash = self._hash(row.fields)
+
+        def text(template: Template, key: str) -> str:
+            needs_variables = template.names & self._scenario.variables.keys()
+            value = template.text(self._with_variables(scope, key) if needs_variables else scope)
+            if not value.strip():
+                raise template.place.error("the value is empty")
+            return value
+
+        item_id = text(id, row_hash) if id else row_hash
+        return Item(item_id, row_hash, text(group, item_id) if group else None, self._spool.tell())
+
+    def _passes(self, where: Template, scope: Scope) -> bool:
+        if early := sorted(where.names & self._scenario.variables.keys() - scope.keys()):
+            raise where.place.error(
+                f"`where` runs before `vars`, so it cannot use {early[0]!r}", "use the row's fields"
+            )
+        return where.condition(scope)
+
+    def _separate_copies(self, id: Template | None) -> None:
+        first: dict[str, Item] = {}
+        copies: dict[str, list[Item]] = defaultdict(list)
+        for item in self.items:
+            if first.setdefault(item.id, item) is not item:
+                copies[item.id].append(item)
+        for item_id, later in copies.items():
+            if id:
+                origins = f"{self.row(first[item_id]).origin} and {self.row(later[0]).origin}"
+                raise id.place.error(f"{origins} have the same id, {item_id!r}", "remove `id` to get ids from content")
+            # Copies may differ in their gold. Ordering them by it keeps row order out of the version.
+            ordered = sorted([first[item_id], *later], key=lambda item: digest(self.row(item).fields))
+            for number, item in enumerate(ordered[1:], 2):
+                item.id = f"{item_id}-{number}"
+
+
+def first_units(items: Sequence[Item], count: int) -> list[Item]:
+    units = set(list(dict.fromkeys(item.unit for item in items))[:count])
+    return [item for item in items if item.unit in units]
+
+
+def sampled_units(items: Sequence[Item], count: int, seed: int) -> list[Item]:
+    units = set(sorted({item.unit for item in items}, key=lambda unit: (rank(seed, "sample", unit), unit))[:count])
+    return [item for item in items if item.unit in units]

@@ -1,0 +1,36 @@
+"""The benchmark library: `mmlu` is `mmlu/mmlu.yaml`, and `suite/task` is `suite/task.yaml`."""
+
+from pathlib import Path
+
+from benchlock_frozen.errors import BenchlockError, suggest
+
+
+def library_folder() -> Path:
+    packaged = Path(__file__).parent / "library_specs"
+    return packaged if packaged.is_dir() else Path(__file__).parents[2] / "specs"
+
+
+def library() -> dict[str, Path]:
+    """Every library spec by name. A file that begins with `_` exists only to be extended."""
+    paths = sorted(library_folder().glob("*/[!_]*.yaml"))
+    return {path.stem if path.stem == path.parent.name else f"{path.parent.name}/{path.stem}": path for path in paths}
+
+
+def is_in_library(path: Path) -> bool:
+    return path.resolve().is_relative_to(library_folder().resolve())
+
+
+def find_spec(name: str, folder: Path = Path()) -> Path:
+    """A path relative to `folder`, or else a library name."""
+    path = folder / Path(name).expanduser()
+    if path.is_file():
+        return path
+    specs = library()
+    if name in specs:
+        return specs[name]
+    if path.is_dir():
+        raise BenchlockError(f"{name} is a folder, not a spec", "name a YAML file or a library benchmark")
+    if path.suffix in (".yaml", ".yml"):
+        siblings = sorted(entry.name for entry in path.parent.glob("*.y*ml"))
+        raise BenchlockError(f"there is no spec at {path}", suggest(path.name, siblings, "specs in that folder"))
+    raise BenchlockError(f"{name!r} is neither a file nor a library benchmark", suggest(name, specs, "benchmarks"))

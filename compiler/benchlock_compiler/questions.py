@@ -1,0 +1,95 @@
+"""Filling one row into a scenario's templates, and checking that its gold makes sense."""
+
+from dataclasses import dataclass
+
+from benchlock_compiler.spec.model import Scenario
+from benchlock_compiler.templates.template import Scope, Template
+from benchlock_frozen.errors import BenchlockError, Problem, shorten, suggest
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    prompts: tuple[str, ...]  # one, or one per context
+    cue: str
+    choices: tuple[str, ...] | None
+    continuation: str | None
+    gold: tuple[str, ...]
+    gold_index: tuple[int, ...] | None
+
+    @property
+    def wording(self) -> tuple[object, ...]:
+        """Equal for two copies of a question, whatever their spacing, case and order of choices."""
+        texts = (self.prompts, self.choices or (), [self.continuation or ""])
+        return tuple(tuple(sorted(" ".join(text.casefold().split()) for text in part)) for part in texts)
+
+
+def render_question(scenario: Scenario, scope: Scope) -> Question:
+    try:
+        return _render(scenario, scope)
+    except BenchlockError as error:
+        others = [p for t in (*scenario.prompt_templates, *scenario.gold_templates) for p in _problems(t, scope)]
+        raise BenchlockError.of([*error.problems, *others]) from None
+
+
+def _problems(template: Template, scope: Scope) -> list[Problem]:
+    try:
+        template.value(scope)
+    except BenchlockError as error:
+        return error.problems
+    return []
+
+
+def _render(scenario: Scenario, scope: Scope) -> Question:
+    prompt = scenario.prompt.text(scope) if scenario.prompt else ""
+    contexts = _options(scenario.contexts, scope) if scenario.contexts else None
+    choices = _options(scenario.choices, scope) if scenario.choices else None
+    continuation = scenario.continuation.text(scope) if scenario.continuation else None
+    if scenario.continuation and not f"{scenario.answer_separator}{continuation}":
+        raise scenario.continuation.place.error("the continuation is empty")
+    gold_index = None
+    if scenario.answer_index:
+        gold_index = _indices(scenario.answer_index, scope, len(contexts or choices or ()))
+    if continuation is not None:
+        gold: tuple[str, ...] = (continuation,)
+    elif scenario.answer:
+        gold = _answers(scenario.answer, scope)
+        gold_index = _positions(scenario.answer, gold, choices) if choices else None
+    else:
+        assert choices and gold_index
+        gold = tuple(choices[index] for index in gold_index)
+    cue = scenario.cue.text(scope) if scenario.cue else ""
+    return Question(contexts or (prompt,), cue, choices, continuation, gold, gold_index)
+
+
+def _options(template: Template, scope: Scope) -> tuple[str, ...]:
+    options = tuple(template.texts(scope))
+    if len(options) < 2:
+        hint = "write a YAML list or one {{ expression }}; for a CSV cell, use `split` or `types: {column: json}`"
+        raise template.place.error(f"a list of at least two is needed here, not {shorten(list(options))}", hint)
+    if "" in options:
+        raise template.place.error(f"entry {options.index('') + 1} is empty", "drop empty ones with `| select | list`")
+    return options
+
+
+def _answers(template: Template, scope: Scope) -> tuple[str, ...]:
+    if not (answers := tuple(template.texts(scope))):
+        raise template.place.error("the list of answers is empty", "drop such rows with `where`")
+    return answers
+
+
+def _positions(template: Template, gold: tuple[str, ...], choices: tuple[str, ...]) -> tuple[int, ...]:
+    for answer in gold:
+        if answer not in choices:
+            hint = suggest(answer, choices, "choices") + ". For a position, use `answer_index`"
+            raise template.place.error(f"the answer {shorten(answer)} is not one of the choices", hint)
+    return tuple(index for index, choice in enumerate(choices) if choice in gold)
+
+
+def _indices(template: Template, scope: Scope, count: int) -> tuple[int, ...]:
+    texts = _answers(template, scope)
+    valid = {spelling: index for index in range(count) for spelling in (str(index), f"{index}.0")}
+    for text in texts:
+        if text.strip() not in valid:
+            hint = "positions count from 0, and true and false are not positions; for a choice's text, use `answer`"
+            raise template.place.error(f"{shorten(text)} is not a position from 0 to {count - 1}", hint)
+    return tuple(dict.fromkeys(valid[text.strip()] for text in texts))

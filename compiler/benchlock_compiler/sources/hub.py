@@ -1,0 +1,43 @@
+"""Hub datasets, loaded through `datasets` at one commit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchlock_compiler.sources.model import HubSource, Row
+from benchlock_compiler.sources.plain import plain
+from benchlock_frozen.errors import first_line
+
+_HINT = "check the id, `config` and `split`; with no internet, map the dataset to local files in a mirror (--mirror)"
+
+
+@contextmanager
+def _explained(source: HubSource) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # `datasets` and the hub client share no base class of errors
+        detail = " ".join(str(error).split())[:400] or first_line(error)
+        raise source.place.error(f"the hub dataset {source.dataset} could not be loaded: {detail}", _HINT) from None
+
+
+def hub_commit(source: HubSource) -> str | None:
+    """The commit that `revision` names now. Offline it is unknown, and `datasets` uses its cache."""
+    from huggingface_hub import HfApi, is_offline_mode
+
+    if is_offline_mode():
+        return None
+    with _explained(source):
+        return HfApi().dataset_info(source.dataset, revision=source.revision).sha
+
+
+def hub_rows(source: HubSource, commit: str | None) -> Iterator[Row]:
+    import datasets
+
+    name = "/".join(filter(None, (source.dataset, source.config, source.split)))
+    with _explained(source):
+        split = datasets.load_dataset(
+            source.dataset, source.config, split=source.split, revision=commit or source.revision
+        )
+        # Arrow's values, so that no image or audio column is decoded.
+        tables = split.with_format("arrow").iter(batch_size=256)
+        for number, fields in enumerate((fields for table in tables for fields in table.to_pylist()), 1):
+            yield Row(plain(fields), f"{name}, row {number}")

@@ -1,0 +1,60 @@
+"""A mirror file: local stand-ins for hub datasets and URLs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from benchlock_compiler.sources.model import HubSource
+from benchlock_compiler.spec.tree import read_yaml
+from benchlock_compiler.spec.validation import violations
+from benchlock_frozen.errors import BenchlockError, Problem
+
+_PATHS = {"type": "object", "additionalProperties": {"type": "string"}}
+_SCHEMA = {
+    "type": "object",
+    "properties": {"root": {"type": "string"}, "hub": _PATHS, "urls": _PATHS},
+    "additionalProperties": False,
+}
+
+
+@dataclass(frozen=True)
+class Mirror:
+    root: Path = Path()
+    hub: Mapping[str, str] = field(default_factory=dict)
+    urls: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise BenchlockError("there is no such mirror file", "check --mirror and BENCHLOCK_MIRROR", path)
+        problems: list[Problem] = []
+        tree = read_yaml(path, problems)
+        problems += [violation.problem for violation in violations(tree, _SCHEMA)]
+        if problems:
+            raise BenchlockError.of(problems)
+        root = path.parent / Path(tree.setting("root", ".")).expanduser()
+        return cls(root, tree.setting("hub", {}), tree.setting("urls", {}))
+
+    def hub_pattern(self, source: HubSource) -> str | None:
+        """A path or glob below `root`. The key `dataset:config` comes before `dataset`."""
+        config = source.config or "default"
+        pattern = self.hub.get(f"{source.dataset}:{config}") or self.hub.get(source.dataset)
+        if pattern is None:
+            return None
+        if "{split}" not in pattern:
+            hint = f"write it as {source.dataset}: folder/{{split}}.jsonl, so that no split stands in for another"
+            raise source.place.error(f"the mirror's entry for {source.dataset} lacks {{split}}", hint)
+        if "{config}" not in pattern and config != "default" and f"{source.dataset}:{config}" not in self.hub:
+            hint = f"put {{config}} in its path, or name the entry {source.dataset}:{config}"
+            raise source.place.error(
+                f"the mirror's entry for {source.dataset} does not say which config it holds", hint
+            )
+        return pattern.replace("{config}", config).replace("{split}", source.split)
+
+    def url_path(self, url: str) -> Path | None:
+        """An entry is one address, or a prefix that ends in a slash. The longest wins."""
+        for key in sorted(self.urls, key=len, reverse=True):
+            if url == key or (key.endswith("/") and url.startswith(key)):
+                return self.root / self.urls[key] / url.removeprefix(key)
+        return None

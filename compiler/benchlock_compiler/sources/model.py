@@ -1,0 +1,64 @@
+"""The four kinds of source, and the row that each of them yields."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from benchlock_compiler.spec.tree import Place
+
+
+class Row(NamedTuple):
+    fields: dict[str, Any]
+    origin: str  # for messages: "questions.csv:12"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to find rows in a file."""
+
+    format: str | None = None
+    member: str | None = None
+    path: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    quotes: bool | None = None
+    columns: Sequence[str] | None = None
+    skip_lines: int | None = None
+    types: Mapping[str, str] | None = None
+    rows: Literal["line", "paragraph", "file"] | None = None
+
+
+@dataclass(frozen=True)
+class FileSource:
+    place: Place
+    patterns: tuple[str, ...]
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class HubSource:
+    place: Place
+    dataset: str
+    config: str | None
+    split: str
+    revision: str | None
+
+
+@dataclass(frozen=True)
+class UrlSource:
+    place: Place
+    url: str
+    sha256: str
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class GeneratorSource:
+    place: Place
+    name: str
+    count: int
+    options: Mapping[str, Any]
+    seed: int
+
+
+Source = FileSource | HubSource | UrlSource | GeneratorSource

@@ -1,0 +1,121 @@
+"""Reading any source, and keeping the record of what was read."""
+
+import glob
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+from benchlock_compiler.sources.downloads import check_hash, downloaded
+from benchlock_compiler.sources.files import file_rows
+from benchlock_compiler.sources.generators import code_file, generated_rows
+from benchlock_compiler.sources.hub import hub_commit, hub_rows
+from benchlock_compiler.sources.mirror import Mirror
+from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Layout, Row, Source, UrlSource
+from benchlock_compiler.spec.tree import Place, read_text
+from benchlock_frozen.errors import suggest
+from benchlock_frozen.hashing import canonical, digest, file_digest, present
+
+
+class SourceReader:
+    def __init__(self, mirror: Mirror, allow_code: bool) -> None:
+        self._mirror = mirror
+        self._allow_code = allow_code
+        self._records: dict[bytes, dict[str, object]] = {}
+        self._commits: dict[tuple[str, str | None], str | None] = {}
+        self._file_hashes: dict[Path, str] = {}
+        self.code: set[str] = set()
+
+    @property
+    def records(self) -> list[dict[str, object]]:
+        """What the manifest says of each source that was read. No path of this machine is in it."""
+        return list(self._records.values())
+
+    def rows(self, source: Source) -> Iterator[Row]:
+        match source:
+            case FileSource():
+                return self._file_rows(source)
+            case UrlSource():
+                return self._url_rows(source)
+            case HubSource():
+                return self._hub_rows(source)
+            case GeneratorSource():
+                return self._generated_rows(source)
+
+    def _note(self, **fields: object) -> None:
+        record = present(**fields)
+        self._records[canonical(record)] = record
+
+    def _file_rows(self, source: FileSource) -> Iterator[Row]:
+        folder = source.place.folder
+        for path in source_files(source):
+            if path not in self._file_hashes:
+                self._file_hashes[path] = file_digest(path)
+            is_relative = not any(Path(pattern).expanduser().is_absolute() for pattern in source.patterns)
+            name = path.relative_to(folder).as_posix() if is_relative else path.name
+            self._note(file=name, member=source.layout.member, sha256=self._file_hashes[path])
+            yield from file_rows(path, source.layout)
+
+    def _url_rows(self, source: UrlSource) -> Iterator[Row]:
+        path = self._mirror.url_path(source.url)
+        if path is None:
+            path = downloaded(source)
+        elif path.is_file():
+            check_hash(source, path, str(path))
+        else:
+            raise source.place.error(f"the mirror maps {source.url} to {path}, which does not exist")
+        self._note(url=source.url, member=source.layout.member, sha256=source.sha256)
+        return file_rows(path, source.layout, PurePosixPath(urlsplit(source.url).path).name or source.url)
+
+    def _hub_rows(self, source: HubSource) -> Iterator[Row]:
+        commit = None
+        if (pattern := self._mirror.hub_pattern(source)) is not None:
+            paths = matching_files(self._mirror.root, pattern, source.place, f"the mirror of {source.dataset} has")
+            rows: Iterator[Row] = (row for path in paths for row in file_rows(path, Layout()))
+        else:
+            key = (source.dataset, source.revision)
+            if key not in self._commits:
+                self._commits[key] = hub_commit(source)
+            commit = self._commits[key]
+            rows = hub_rows(source, commit)
+        content = hashlib.sha256()
+        for row in rows:
+            content.update(canonical(row.fields))
+            yield row
+        self._note(
+            hub=source.dataset,
+            config=source.config,
+            split=source.split,
+            revision=commit,
+            mirrored=True if pattern else None,
+            sha256=content.hexdigest(),
+        )
+
+    def _generated_rows(self, source: GeneratorSource) -> Iterator[Row]:
+        path = code_file(source)
+        code = digest(read_text(path)) if path else None
+        self.code.update([code] if code else [])
+        self._note(generator=source.name, count=source.count, seed=source.seed, sha256=code)
+        return generated_rows(source, self._allow_code)
+
+
+def source_files(source: FileSource) -> list[Path]:
+    paths = [path for pattern in source.patterns for path in matching_files(source.place.folder, pattern, source.place)]
+    return list(dict.fromkeys(paths))
+
+
+def matching_files(folder: Path, pattern: str, place: Place, subject: str = "there is") -> list[Path]:
+    pattern = str(Path(pattern).expanduser())
+    exact = folder / pattern
+    if exact.is_file():
+        return [exact]
+    # `Path.glob` takes no absolute pattern, and matches hidden files.
+    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    if paths := [folder / name for name in names if (folder / name).is_file()]:
+        return paths
+    if exact.is_dir():
+        raise place.error(f"{exact} is a folder", f"name its files with a glob, such as {pattern}/*.jsonl")
+    parent = next(parent for parent in (*exact.parents, Path()) if parent.is_dir())
+    names = sorted(entry.name for entry in parent.iterdir() if not entry.name.startswith("."))
+    wanted = exact.relative_to(parent).parts[0]
+    raise place.error(f"{subject} no file {exact}", suggest(wanted, names, f"entries of {parent}"))

@@ -1,0 +1,137 @@
+"""`extends` and `--set`: laying one tree over another."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from benchlock_compiler.library import find_spec
+from benchlock_compiler.spec.schema import SCENARIO_KEYS, SPEC_KEYS
+from benchlock_compiler.spec.tree import Node, Place, parse_yaml, read_yaml
+from benchlock_frozen.errors import BenchlockError, Problem, suggest
+
+# A mapping with one of these keys is of that kind, and takes nothing from a mapping of another kind.
+_KINDS = frozenset({"file", "hub", "url", "generator", "literal"})
+_NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "matrix", "options", "types"})
+
+
+def read_with_bases(path: Path, files: list[Path], problems: list[Problem], chain: tuple[Path, ...] = ()) -> Node:
+    """The spec over everything that it extends. Each file that is read is added to `files`."""
+    files.append(path)
+    spec = read_yaml(path, problems)
+    if not isinstance(spec.value, dict):
+        raise spec.place.error("a spec is a YAML mapping with `name` and `scenarios`")
+    extends = spec.entries.pop("extends", None)
+    if extends is None or extends.value is None:
+        return spec
+    if not isinstance(extends.value, str):
+        raise extends.place.error("`extends` takes one path or library name")
+    try:
+        base = find_spec(extends.text, path.parent)
+    except BenchlockError as error:
+        raise extends.place.error(error.problems[0].cause, error.problems[0].hint) from None
+    chain = (*chain, path.resolve())
+    if base.resolve() in chain:
+        raise extends.place.error(f"{extends.text} extends itself, directly or through this spec")
+    return merge(read_with_bases(base, files, problems, chain), spec)
+
+
+def merge(base: Node | None, over: Node, key: str = "") -> Node:
+    """Mappings merge key by key; everything else is replaced."""
+    if base is None or not isinstance(base.value, dict) or not isinstance(over.value, dict):
+        return over
+    kinds = _KINDS & over.entries.keys()
+    if kinds and key not in _NAMED_BY_USERS and not kinds & base.entries.keys():
+        return over
+    merged = {name: merge(base.get(name), child, name) for name, child in over.entries.items()}
+    return replace(over, value=base.entries | merged)
+
+
+def without_nulls(node: Node) -> Node:
+    """A null removes the key that it was laid over."""
+    if not isinstance(node.value, dict):
+        return node
+    kept = {key: without_nulls(child) for key, child in node.entries.items() if child.value is not None}
+    return replace(node, value=kept)
+
+
+def with_scenario_bases(spec: Node) -> Node:
+    """Resolve each scenario's own `extends`, which names another scenario of the spec."""
+    scenarios = spec["scenarios"].entries if "scenarios" in spec else {}
+
+    def resolved(name: str, chain: tuple[str, ...]) -> Node:
+        scenario = scenarios[name]
+        extends = scenario.get("extends")
+        if extends is None or extends.value is None:
+            return scenario
+        if extends.text not in scenarios:
+            hint = suggest(extends.text, scenarios, "scenarios")
+            raise extends.place.error(f"there is no scenario {extends.text!r} to extend", hint)
+        if extends.text in chain:
+            raise extends.place.error(f"the scenario {extends.text!r} extends itself")
+        return merge(resolved(extends.text, (*chain, extends.text)), scenario)
+
+    if not scenarios:
+        return spec
+    expanded = replace(spec["scenarios"], value={name: resolved(name, (name,)) for name in scenarios})
+    return replace(spec, value=spec.entries | {"scenarios": expanded})
+
+
+def with_overrides(spec: Node, overrides: Mapping[str, object], folder: Path) -> Node:
+    """Apply dotted keys. One that starts with a scenario's key, like `shots.count`, goes to every scenario."""
+    for key, value in overrides.items():
+        place = Place(f"--set {key}", None, folder)
+        path = key.split(".")
+        if path[-1] == "extends":
+            raise place.error("`extends` cannot be set from outside the spec")
+        if path[0] in SPEC_KEYS:
+            paths = [path]
+        elif path[0] in SCENARIO_KEYS:
+            paths = [["scenarios", name, *path] for name in spec.entries.get("scenarios", Node({}, place)).entries]
+        else:
+            raise place.error(f"unknown key {path[0]!r}", suggest(path[0], [*SPEC_KEYS, *SCENARIO_KEYS], "keys"))
+        for target in paths:
+            spec = _with_value(spec, target, _node(value, place))
+    return spec
+
+
+def parse_override(text: str) -> object:
+    """A `--set` value: YAML where it starts as a list, a mapping or a quoted string, or is one word."""
+    is_template = text.startswith(("{{", "{%"))
+    if not text or is_template or not (text.startswith(tuple("[{\"'")) or text.replace(".", "").lstrip("-").isalnum()):
+        return text
+    return _Unparsed(text)
+
+
+class _Unparsed(str):
+    """YAML that becomes a node only once its place is known."""
+
+
+def _node(value: object, place: Place) -> Node:
+    if isinstance(value, _Unparsed):
+        problems: list[Problem] = []
+        node = parse_yaml(str(value), place, problems)
+        if problems:
+            raise BenchlockError.of(problems)
+        return node
+    if isinstance(value, Mapping):
+        return Node({str(key): _node(child, place) for key, child in value.items()}, place)
+    if isinstance(value, list | tuple):
+        return Node([_node(child, place) for child in value], place)
+    return Node(str(value) if isinstance(value, Path) else value, place, str(value))
+
+
+def _with_value(node: Node, path: list[str], value: Node) -> Node:
+    if not path:
+        return value
+    step, rest = path[0], path[1:]
+    if isinstance(node.value, list):
+        if not step.isdecimal() or int(step) >= len(node.value):
+            raise value.place.error(f"{step!r} is no position in a list of {len(node.value)}", "count from 0")
+        index = int(step)
+        changed = _with_value(node.value[index], rest, value)
+        return replace(node, value=[*node.value[:index], changed, *node.value[index + 1 :]])
+    if step == "scenarios" and len(rest) > 1 and step in node and rest[0] not in node[step]:
+        hint = suggest(rest[0], node[step].entries, "scenarios")
+        raise value.place.error(f"there is no scenario {rest[0]!r}", hint)
+    child = _with_value(node.get(step) or Node({}, value.place), rest, value)
+    return replace(node, value=node.entries | {step: child})

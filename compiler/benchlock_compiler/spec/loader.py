@@ -1,0 +1,69 @@
+"""Loading a spec: as much of it as is sound, and every problem with the rest."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from benchlock_compiler.library import is_in_library
+from benchlock_compiler.spec.layering import read_with_bases, with_overrides, with_scenario_bases, without_nulls
+from benchlock_compiler.spec.metrics import read_aggregates, read_metrics
+from benchlock_compiler.spec.model import Scenario, Spec
+from benchlock_compiler.spec.scenarios import ScenarioReader, form_of, matrix_cells, template_problems
+from benchlock_compiler.spec.schema import SCHEMA
+from benchlock_compiler.spec.tree import Node
+from benchlock_compiler.spec.validation import Violation, violations
+from benchlock_compiler.templates.template import TemplateReader
+from benchlock_frozen.errors import BenchlockError, Problem
+
+
+def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Problem]) -> Spec:
+    """Scenarios that can be read are returned even if `problems` grows, so their rows get checked too."""
+    files: list[Path] = []
+    try:
+        tree = read_with_bases(path, files, problems)
+        tree = with_overrides(tree, overrides, Path() if is_in_library(path) else path.parent)
+        tree = without_nulls(with_scenario_bases(tree))
+    except BenchlockError as error:
+        raise BenchlockError.of([*problems, *error.problems]) from None
+    found = violations(tree, SCHEMA)
+    problems += [violation.problem for violation in found]
+    if "scenarios" not in tree:
+        raise BenchlockError.of([*problems, tree.place.problem("the spec needs `scenarios`")])
+    faults = [violation for violation in found if not violation.is_unknown_key]
+    seed = 0 if _within(faults, "seed") else int(tree.setting("seed", 0))
+    templates = TemplateReader()
+    scenarios: list[Scenario] = []
+    is_whole = not _within(faults, "scenarios")
+    for name, node in tree["scenarios"].entries.items():
+        try:
+            scenarios += _read_scenario(name, node, seed, templates, _within(faults, "scenarios", name), problems)
+        except BenchlockError as error:
+            problems += error.problems
+            is_whole = False
+    aggregates = {}
+    if is_whole and "aggregates" in tree and not _within(faults, "aggregates"):
+        metrics = {scenario.name: scenario.metrics for scenario in scenarios}
+        aggregates = read_aggregates(tree["aggregates"].entries, metrics, problems)
+    return Spec(str(tree.setting("name", path.stem)), tuple(scenarios), aggregates, (*files, *templates.files))
+
+
+def _within(found: list[Violation], *path: str) -> list[Violation]:
+    return [violation for violation in found if violation.path[: len(path)] == path]
+
+
+def _read_scenario(
+    name: str, node: Node, seed: int, templates: TemplateReader, faults: list[Violation], problems: list[Problem]
+) -> list[Scenario]:
+    bad_metrics = _within(faults, "scenarios", name, "metrics")
+    if len(faults) > len(bad_metrics):
+        return []
+    bad_templates = template_problems(node, templates)
+    problems += bad_templates
+    form = form_of(node)
+    metrics = read_metrics(replace(node["metrics"], value=[]) if bad_metrics else node["metrics"], form, problems)
+    if bad_templates:
+        raise BenchlockError.of(bad_templates)
+    return [
+        ScenarioReader(node, matrix, seed, templates).read(cell, form, metrics)
+        for cell, matrix in matrix_cells(name, node)
+    ]

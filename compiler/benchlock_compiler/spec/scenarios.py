@@ -1,0 +1,189 @@
+"""Reading one scenario of a spec, for each combination of its matrix."""
+
+import math
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import product
+
+from benchlock_compiler.sources.model import Source
+from benchlock_compiler.spec.model import Cut, Generate, Join, Scenario, Shots
+from benchlock_compiler.spec.sources import read_source
+from benchlock_compiler.spec.tree import Node
+from benchlock_compiler.templates.template import Template, TemplateReader
+from benchlock_frozen.catalogue import Form, Metric
+from benchlock_frozen.errors import BenchlockError, Problem
+
+MAX_CELLS = 10_000
+_DECODING_NUMBERS = ("max_tokens", "temperature", "top_p", "top_k", "samples")
+_TEMPLATES = (
+    *("where", "id", "group", "instruction", "prompt", "cue"),
+    *("choices", "contexts", "continuation", "answer", "answer_index"),
+)
+_EXCLUSIVE = (
+    ("limit", "sample"),
+    ("answer", "answer_index"),
+    ("contexts", "prompt"),
+    ("continuation", "choices"),
+    ("continuation", "generate"),
+    ("continuation", "answer"),
+)
+
+
+def form_of(node: Node) -> Form:
+    """What the scenario asks of a model. Raises unless its keys make exactly one form."""
+    problems = [
+        node[second].place.problem(f"`{first}` and `{second}` exclude each other", "remove one, or set it to null")
+        for first, second in _EXCLUSIVE
+        if first in node and second in node
+    ]
+
+    def need(*keys: str, hint: str | None = None) -> None:
+        if not any(key in node for key in keys):
+            problems.append(node.place.problem("the scenario needs " + " or ".join(f"`{key}`" for key in keys), hint))
+
+    for key in ("source", "metrics", "continuation" if "contexts" in node else "prompt"):
+        need(key)
+    need("choices", "generate", "continuation", hint="`generate: {max_tokens: 32}` has the model write its answer")
+    if "contexts" in node:
+        need("answer_index")
+    elif "choices" in node:
+        need("answer", "answer_index", hint="gold is never guessed: give its value or its position")
+    elif "answer_index" in node:
+        problems.append(node["answer_index"].place.problem("`answer_index` needs `choices` or `contexts`"))
+    elif "generate" in node:
+        need("answer")
+    if problems:
+        raise BenchlockError.of(problems)
+    if "generate" in node:
+        return "generate with choices" if "choices" in node else "generate"
+    return "choices" if "choices" in node else "contexts" if "contexts" in node else "continuation"
+
+
+def matrix_cells(name: str, node: Node) -> Iterator[tuple[str, dict[str, object]]]:
+    """Each combination's scenario name and values. Axes are sorted, since key order is only formatting."""
+    axes = dict(sorted(node["matrix"].entries.items())) if "matrix" in node else {}
+    if math.prod(len(axis.elements) for axis in axes.values()) > MAX_CELLS:
+        raise node["matrix"].place.error(f"the matrix has more than {MAX_CELLS:,} combinations")
+    for key, axis in axes.items():
+        if len({value.text for value in axis.elements}) < len(axis.elements):
+            raise axis.place.error(f"`{key}` lists a value twice")
+    for values in product(*(axis.elements for axis in axes.values())):
+        label = ",".join(f"{key}={value.text}" for key, value in zip(axes, values, strict=True))
+        yield (
+            f"{name}/{label}" if label else name,
+            {key: value.value for key, value in zip(axes, values, strict=True)},
+        )
+
+
+def template_problems(node: Node, templates: TemplateReader) -> list[Problem]:
+    """Compile every template, so that one bad template does not hide the next."""
+    shots = node["shots"].entries if "shots" in node else {}
+    fields = [(node[key], False) for key in _TEMPLATES if key in node]
+    fields += [(shots[key], False) for key in ("where", "balance_by", "prompt", "answer") if key in shots]
+    fields += [(child, True) for child in node["vars"].entries.values()] if "vars" in node else []
+    problems = []
+    for field, is_data in fields:
+        try:
+            templates.read(field, is_data)
+        except BenchlockError as error:
+            problems += error.problems
+    return problems
+
+
+class ScenarioReader:
+    def __init__(self, node: Node, matrix: Mapping[str, object], seed: int, templates: TemplateReader) -> None:
+        self._node = node
+        self._matrix = matrix
+        self._seed = seed
+        self._templates = templates
+
+    def read(self, name: str, form: Form, metrics: Mapping[str, Metric]) -> Scenario:
+        node = self._node
+        chat = node.setting("chat", {})
+        cut = self._cut()
+        return Scenario(
+            name=name,
+            place=node.place,
+            seed=self._seed,
+            form=form,
+            matrix=self._matrix,
+            source=self._source(node["source"]),
+            joins=tuple(map(self._join, node["join"].elements)) if "join" in node else (),
+            variables=self._variables(),
+            limit=self._count("limit"),
+            sample=self._count("sample"),
+            shots=self._shots(node["shots"]) if "shots" in node else None,
+            answer_separator=node.text_setting("answer_separator", " "),
+            generate=self._generate(node["generate"]) if "generate" in node else None,
+            chat=chat.get("mode", "auto"),
+            inline_shots=chat.get("shots") == "inline",
+            overflow="cut" if cut else node.setting("overflow", "error"),
+            cut=cut,
+            metrics=metrics,
+            ignore=frozenset(node.setting("ignore", ())),
+            **{key: self._template(node, key) for key in _TEMPLATES},
+        )
+
+    def _template(self, node: Node, key: str) -> Template | None:
+        return self._templates.read(node[key]) if key in node else None
+
+    def _source(self, node: Node) -> Source:
+        return read_source(node, self._matrix, self._seed, self._templates)
+
+    def _count(self, key: str) -> int | None:
+        template = self._template(self._node, key)
+        return template.integer(self._matrix, minimum=1) if template else None
+
+    def _join(self, node: Node) -> Join:
+        if node.setting("many") and "as" not in node:
+            raise node.place.error("`many` needs `as`, the field that holds the list")
+        on = node.setting("on")
+        return Join(
+            node.place,
+            self._source(node["source"]),
+            on,
+            node.setting("right_on", on),
+            node.setting("as"),
+            node.setting("many", False),
+            node.setting("missing", "error"),
+        )
+
+    def _variables(self) -> dict[str, Template]:
+        entries = self._node["vars"].entries if "vars" in self._node else {}
+        variables = {name: self._templates.read(child, is_data=True) for name, child in entries.items()}
+        # A variable that uses its own name reads the column of that name.
+        uses = {name: sorted(template.names & variables.keys() - {name}) for name, template in variables.items()}
+        try:
+            return {name: variables[name] for name in TopologicalSorter(uses).static_order()}
+        except CycleError as error:
+            cycle = error.args[1]
+            hint = f"write row.{cycle[0]} for the column of that name"
+            raise entries[cycle[0]].place.error(f"these vars need each other: {' -> '.join(cycle)}", hint) from None
+
+    def _shots(self, node: Node) -> Shots | None:
+        count = self._templates.read(node["count"]).integer(self._matrix, minimum=0)
+        if not count:
+            return None
+        return Shots(
+            place=node.place,
+            count=count,
+            pick=node.setting("pick", "random"),
+            separator=node.text_setting("separator", "\n\n"),
+            source=self._source(node["source"]) if "source" in node else None,
+            **{key: self._template(node, key) for key in ("where", "balance_by", "prompt", "answer")},
+        )
+
+    def _generate(self, node: Node) -> Generate:
+        stop = tuple(entry.literal() for entry in node["stop"].elements) if "stop" in node else ()
+        if "" in stop:
+            raise node["stop"].place.error("a stop string is empty, so every answer would be too")
+        numbers = {key: self._templates.read(node[key]) for key in _DECODING_NUMBERS if key in node}
+        return Generate(node.place, tuple(sorted(set(stop))), numbers)
+
+    def _cut(self) -> Cut | None:
+        node = self._node.get("overflow")
+        if node is None or "cut" not in node:
+            return None
+        if "prompt" not in self._node:
+            raise node.place.error("only a field of `prompt` can be cut", "use `overflow: skip`")
+        return Cut(node.place, node.setting("cut"), node.setting("keep", "start"))

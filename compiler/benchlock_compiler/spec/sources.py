@@ -1,0 +1,64 @@
+"""Reading a spec's `source` mappings."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Layout, Source, UrlSource
+from benchlock_compiler.spec.tree import Node
+from benchlock_compiler.templates.template import TemplateReader
+
+_LAYOUT_KEYS = set(Layout.__match_args__)
+_KEYS = {
+    "file": _LAYOUT_KEYS,
+    "url": {"sha256", *_LAYOUT_KEYS},
+    "hub": {"config", "split", "revision"},
+    "generator": {"count", "options"},
+}
+_REQUIRED = {"url": "sha256", "hub": "split", "generator": "count"}
+
+
+def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: TemplateReader) -> Source:
+    kind = _kind(node)
+
+    def text(key: str) -> str | None:
+        return templates.read(node[key]).text(matrix) if key in node else None
+
+    name = "" if kind == "file" else templates.read(node[kind]).text(matrix)
+    place = node[kind].place
+    if kind == "hub":
+        return HubSource(place, name, text("config"), text("split") or "", text("revision"))
+    if kind == "generator":
+        count = templates.read(node["count"]).integer(matrix, minimum=1)
+        options = templates.read(node["options"], is_data=True).value(matrix) if "options" in node else {}
+        return GeneratorSource(place, name, count, options, seed)
+    layout = Layout(**{key: node.setting(key) for key in _LAYOUT_KEYS})
+    layout = replace(layout, member=text("member"), path=text("path"))
+    _check_encoding(node)
+    if kind == "file":
+        return FileSource(place, tuple(templates.read(node["file"]).texts(matrix)), layout)
+    sha256 = (text("sha256") or "").lower()
+    if not re.fullmatch("[0-9a-f]{64}", sha256):
+        raise node["sha256"].place.error("`sha256` must be 64 hexadecimal digits", "`sha256sum FILE` prints them")
+    return UrlSource(place, name, sha256, layout)
+
+
+def _kind(node: Node) -> str:
+    kinds = [kind for kind in _KEYS if kind in node]
+    if len(kinds) != 1:
+        raise node.place.error("a source needs exactly one of `file`, `hub`, `url` and `generator`")
+    kind = kinds[0]
+    for key in node.entries:
+        if key not in _KEYS[kind] and any(key in keys for keys in _KEYS.values()):
+            raise node[key].place.error(f"`{key}` does not apply to a `{kind}` source", "remove it")
+    if kind in _REQUIRED and _REQUIRED[kind] not in node:
+        raise node.place.error(f"a `{kind}` source needs `{_REQUIRED[kind]}`")
+    return kind
+
+
+def _check_encoding(node: Node) -> None:
+    try:
+        "a".encode(node.setting("encoding", "utf-8"))
+    except LookupError:
+        hint = "use a name such as utf-8, cp1252 or gbk"
+        raise node["encoding"].place.error(f"unknown encoding {node['encoding'].text!r}", hint) from None

@@ -1,0 +1,182 @@
+"""YAML 1.2 as a tree in which every value knows its file, its line and its text as typed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from benchlock_frozen.encoding import is_encodable, text_lines
+from benchlock_frozen.errors import BenchlockError, Problem, first_line
+
+MAX_NODES = 200_000
+QUOTE_HINT = 'put the value in quotes, as in prompt: "Q: {{ question }}", or on its own lines below `|-`'
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_WORDS = {"": None, "~": None} | {
+    spelling(word): value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spelling in (str.lower, str.capitalize, str.upper)
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int | None
+    folder: Path  # what a relative path written here is relative to
+    text_line: int | None = None  # where the first line of a multi-line text stands
+
+    def problem(self, cause: str, hint: str | None = None) -> Problem:
+        return Problem(cause, hint, self.file, self.line)
+
+    def error(self, cause: str, hint: str | None = None) -> BenchlockError:
+        return BenchlockError(cause, hint, self.file, self.line)
+
+    def within(self, line: int | None) -> "Place":
+        """The place of a line of the text that stands here."""
+        return self if line is None or self.text_line is None else replace(self, line=self.text_line + line - 1)
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Any  # a scalar, a list of nodes, or a dict of nodes
+    place: Place
+    text: str = ""  # a scalar as typed: `1.50` and `true` keep their spelling where text is wanted
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: child.plain() for key, child in self.value.items()}
+        return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
+
+    @property
+    def entries(self) -> dict[str, "Node"]:
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def elements(self) -> list["Node"]:
+        """A list's members; any other value stands for a list of itself."""
+        return self.value if isinstance(self.value, list) else [self]
+
+    def get(self, key: str) -> "Node | None":
+        return self.entries.get(key)
+
+    def __getitem__(self, key: str) -> "Node":
+        return self.entries[key]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.entries
+
+    def setting(self, key: str, default: Any = None) -> Any:
+        return self[key].plain() if key in self else default
+
+    def literal(self) -> str:
+        """The text of a field that is never a template."""
+        return self["literal"].text if "literal" in self else self.text
+
+    def text_setting(self, key: str, default: str) -> str:
+        return self[key].literal() if key in self else default
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as stream:
+        return "".join(text_lines(stream, str(path)))
+
+
+def read_yaml(path: Path, problems: list[Problem]) -> Node:
+    """Faults that leave the file readable, such as a repeated key, are added to `problems`."""
+    return parse_yaml(read_text(path), Place(str(path), 1, path.parent), problems)
+
+
+def parse_yaml(text: str, origin: Place, problems: list[Problem]) -> Node:
+    converter = _Converter(origin, problems)
+    try:
+        document = YAML(typ="safe", pure=True).compose(text)
+        return Node(None, origin) if document is None else converter.convert(document, origin.line)
+    except MarkedYAMLError as error:
+        raise _syntax_error(error, text, origin) from None
+    except YAMLError as error:
+        raise origin.error(f"this is not valid YAML: {first_line(error)}") from None
+    except RecursionError:
+        raise origin.error("the YAML nests too deeply, or an alias refers to itself") from None
+
+
+def _syntax_error(error: MarkedYAMLError, text: str, origin: Place) -> BenchlockError:
+    unclosed = error.context_mark is not None and "stream" in f"{error.problem}"
+    index = (error.context_mark if unclosed else error.problem_mark).line
+    line = "".join(text.split("\n")[index : index + 1])
+    hint = "check the indentation and the quotes on this line and the one before"
+    if "\t" in line:
+        hint = "use spaces, not tabs"
+    elif "escape" in f"{error.problem}":
+        hint = "in double quotes a backslash starts an escape: write it twice, or use single quotes"
+    elif re.search("[\u201c\u201d\u2018\u2019]", line):
+        hint = "YAML takes only straight quotes; replace the curly ones"
+    elif "{{" in line or "{%" in line or line.count(": ") > 1:
+        hint = QUOTE_HINT
+    cause = f"this is not valid YAML: {error.problem}"
+    return BenchlockError(cause, hint, origin.file, origin.line and index + 1)
+
+
+class _Converter:
+    def __init__(self, origin: Place, problems: list[Problem]) -> None:
+        self._origin = origin
+        self._problems = problems
+        self._nodes = 0
+
+    def _place(self, line: int | None) -> Place:
+        return replace(self._origin, line=self._origin.line and line)
+
+    def convert(self, node: Any, line: int | None) -> Node:
+        place = self._place(line)
+        self._nodes += 1
+        if self._nodes > MAX_NODES:
+            raise place.error(f"the YAML has more than {MAX_NODES:,} values once its aliases are expanded")
+        if not str(node.tag).startswith("tag:yaml.org,2002:") or "python/" in str(node.tag):
+            raise place.error(f"the YAML tag {node.tag} is not supported", "a spec is plain data: remove the tag")
+        if isinstance(node, SequenceNode):
+            return Node([self.convert(child, child.start_mark.line + 1) for child in node.value], place)
+        if isinstance(node, MappingNode):
+            return Node(dict(self._entries(node)), place)
+        return self._scalar(node, place)
+
+    def _scalar(self, node: ScalarNode, place: Place) -> Node:
+        # YAML escapes may spell an emoji as a surrogate pair, as JSON does.
+        text = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        if not is_encodable(text):
+            raise place.error("the text holds half of a surrogate pair")
+        if node.style == "|" and place.line is not None:
+            place = replace(place, text_line=node.start_mark.line + 2)
+        if node.style is not None or str(node.tag).endswith(":str"):
+            return Node(text, place, text)
+        if re.fullmatch("\u201c.*\u201d|\u2018.*\u2019", text, re.DOTALL):
+            hint = "use straight quotes; to keep the curly ones in the text, put straight ones around them"
+            self._problems.append(place.problem("this value is in curly quotes, which YAML reads as text", hint))
+        if text in _WORDS:
+            return Node(_WORDS[text], place, text)
+        number = int if _INTEGER.fullmatch(text) else float if _FLOAT.fullmatch(text) else str
+        return Node(number(text), place, text)
+
+    def _entries(self, node: MappingNode) -> Iterator[tuple[str, Node]]:
+        lines: dict[str, int] = {}
+        own = []
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, ScalarNode):
+                raise self._place(line).error("YAML reads an unquoted {{ ... }} as a mapping", QUOTE_HINT)
+            child = self.convert(value, line)
+            if str(key.tag).endswith(":merge"):
+                if not all(isinstance(base.value, dict) for base in child.elements):
+                    raise child.place.error("`<<` takes a mapping or a list of mappings")
+                for base in reversed(child.elements):
+                    yield from base.entries.items()
+            elif key.value in lines:
+                cause = f"the key {key.value!r} is written twice (first on line {lines[key.value]})"
+                self._problems.append(child.place.problem(cause, "keep one of them"))
+            else:
+                lines[key.value] = line
+                own.append((key.value, child))
+        yield from own

@@ -1,0 +1,1 @@
+"""Sandboxed Jinja that refuses to print a mistake."""

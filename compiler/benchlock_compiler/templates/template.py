@@ -1,0 +1,189 @@
+"""A spec field that is filled in from a row, and the types that it can be asked for."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from traceback import walk_tb
+from typing import Any
+
+from jinja2 import TemplateSyntaxError, Undefined, nodes
+from jinja2.environment import TemplateExpression
+
+from benchlock_compiler.spec.tree import Node, Place, read_text
+from benchlock_compiler.templates.environment import DRAW, ENVIRONMENT, parse
+from benchlock_compiler.templates.reads import FieldPath, paths_read
+from benchlock_compiler.templates.values import Method, Null, TemplateFault, UnknownName, printable
+from benchlock_frozen.errors import BenchlockError, first_line, shorten, suggest
+
+Scope = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Template:
+    place: Place
+    evaluate: Callable[[Scope], Any]
+    paths: frozenset[FieldPath] = frozenset()
+    constant: str | None = None  # its text, if that has no template syntax and was not marked `literal`
+
+    @property
+    def names(self) -> set[str]:
+        return {path[0] for path in self.paths}
+
+    def value(self, scope: Scope) -> Any:
+        """Any value, null included."""
+        return self._evaluated(scope, _settled)
+
+    def text(self, scope: Scope) -> str:
+        return str(self._evaluated(scope, lambda value: printable(_settled(value))))
+
+    def texts(self, scope: Scope) -> list[str]:
+        """A list of texts. A single text or number counts as a list of one."""
+        values = self._evaluated(scope, lambda value: printable(_settled(value)))
+        values = values if isinstance(values, list) else [values]
+        for value in values:
+            if isinstance(value, list | tuple | dict):
+                raise self.place.error(
+                    f"text is needed here, not {shorten(value)}", "name the field that holds the text"
+                )
+        return [str(value) for value in values]
+
+    def condition(self, scope: Scope) -> bool:
+        value = self.value(scope)
+        if isinstance(value, str):
+            hint = 'write one comparison, such as "{{ keep == \'yes\' }}"; even "false" would count as true'
+            raise self.place.error(f"true or false is needed here, not the text {shorten(value)}", hint)
+        return bool(value)
+
+    def number(self, scope: Scope, minimum: float = 0) -> float:
+        value = self.text(scope)
+        try:
+            number = float(value)
+        except ValueError:
+            number = math.nan
+        if not minimum <= number < 2**53:
+            raise self.place.error(f"a number of at least {minimum} is needed here, not {shorten(value)}")
+        return number
+
+    def integer(self, scope: Scope, minimum: int = 0) -> int:
+        number = self.number(scope, minimum)
+        if not number.is_integer():
+            raise self.place.error(f"a whole number is needed here, not {number}")
+        return int(number)
+
+    def _evaluated(self, scope: Scope, finish: Callable[[Any], Any]) -> Any:
+        try:
+            return finish(self.evaluate(scope))
+        except BenchlockError:
+            raise
+        except Exception as error:  # a template can raise whatever Python can
+            lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == "<template>"]
+            raise self.place.within(lines[-1] if lines else None).error(*_explain(error, scope)) from None
+
+
+def _explain(error: Exception, scope: Scope) -> tuple[str, str | None]:
+    if isinstance(error, UnknownName):
+        known = [name for name in scope if name not in (DRAW, "row")]
+        return f"there is no field {str(error)!r}", suggest(error, known, "fields")
+    if isinstance(error, TemplateFault):
+        return str(error), error.hint
+    return f"the template failed: {first_line(error)}", None
+
+
+def _settled(value: Any) -> Any:
+    """Lazy sequences become lists, and a mistake is raised now instead of where the value is used."""
+    if isinstance(value, str | int | float | Null):
+        return value
+    if value is None:
+        return Null()
+    if isinstance(value, Undefined | Method) or callable(value):
+        return printable(value)
+    if isinstance(value, dict):
+        return {key: _settled(child) for key, child in value.items()}
+    return [_settled(child) for child in value] if isinstance(value, Iterable) else printable(value)
+
+
+class TemplateReader:
+    """Compiles each of a spec's template fields once, and remembers the files that it opened."""
+
+    def __init__(self) -> None:
+        self.files: list[Path] = []
+        self._compiled: dict[int, Template] = {}
+
+    def read(self, node: Node, is_data: bool = False) -> Template:
+        """In data (`vars`, `options`) numbers and booleans keep their type; elsewhere they are text as typed."""
+        if id(node) not in self._compiled:
+            self._compiled[id(node)] = self._compile(node, is_data)
+        return self._compiled[id(node)]
+
+    def _compile(self, node: Node, is_data: bool) -> Template:
+        if node.entries.keys() == {"literal"}:
+            literal = node["literal"]
+            texts = [entry.text for entry in literal.value] if isinstance(literal.value, list) else literal.text
+            return _constant(node.place, literal.plain() if is_data else texts)
+        if node.entries.keys() == {"file"}:
+            return self._from_file(node["file"])
+        if isinstance(node.value, str):
+            return _from_source(node.text, node.place)
+        if not isinstance(node.value, list | dict):
+            return _constant(node.place, node.value if is_data else node.text)
+        if isinstance(node.value, list):
+            parts = [self.read(child, is_data) for child in node.value]
+            return Template(node.place, lambda scope: [part.value(scope) for part in parts], _all_paths(parts))
+        if not is_data:
+            raise node.place.error("a template is text, `{file: ...}` or `{literal: ...}`")
+        named = {key: self.read(child, is_data) for key, child in node.entries.items()}
+        return Template(
+            node.place,
+            lambda scope: {key: part.value(scope) for key, part in named.items()},
+            _all_paths(named.values()),
+        )
+
+    def _from_file(self, node: Node) -> Template:
+        path = node.place.folder / node.text
+        if not path.is_file():
+            raise node.place.error(f"there is no template file {path}", "paths are relative to the spec")
+        self.files.append(path)
+        # Editors end a file with a newline that nobody means as part of the prompt.
+        return _from_source(read_text(path).removesuffix("\n"), Place(str(path), 1, path.parent, 1))
+
+
+def _all_paths(templates: Iterable[Template]) -> frozenset[FieldPath]:
+    return frozenset(path for template in templates for path in template.paths)
+
+
+def _constant(place: Place, value: object) -> Template:
+    return Template(place, lambda scope: value)
+
+
+def _from_source(source: str, place: Place) -> Template:
+    if not any(mark in source for mark in ("{{", "{%", "{#")):
+        return Template(place, lambda scope: source, constant=source)
+    try:
+        tree = parse(source)
+        _check_filters(tree, place)
+        paths = paths_read(tree)
+        if (expression := _sole_expression(tree)) is None:
+            return Template(place, ENVIRONMENT.from_string(tree).render, paths)
+        assignment = nodes.Template([nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)], lineno=1)
+        return Template(place, TemplateExpression(ENVIRONMENT.from_string(assignment), undefined_to_none=False), paths)
+    except TemplateSyntaxError as error:
+        hint = "to use braces as plain text, write `{literal: ...}` or {% raw %}...{% endraw %}"
+        raise place.within(error.lineno).error(f"the template is not valid: {error.message}", hint) from None
+    except RecursionError:
+        raise place.error("the template nests too deeply") from None
+
+
+def _check_filters(tree: nodes.Template, place: Place) -> None:
+    for node in tree.find_all(nodes.Filter):
+        if node.name not in ENVIRONMENT.filters:
+            known = sorted(name for name in ENVIRONMENT.filters if not name.startswith("_"))
+            hint = "use `pick('purpose')` or `shuffle('purpose')`, which follow the seed"
+            hint = hint if node.name == "random" else suggest(node.name, known, "filters")
+            raise place.within(node.lineno).error(f"there is no filter {node.name!r}", hint)
+
+
+def _sole_expression(tree: nodes.Template) -> nodes.Node | None:
+    if len(tree.body) != 1 or not isinstance(tree.body[0], nodes.Output) or len(tree.body[0].nodes) != 1:
+        return None
+    return tree.body[0].nodes[0]

@@ -1,0 +1,1 @@
+"""The stored formats, their hashes, and the metric catalogue. Internal: import `benchlock` instead."""

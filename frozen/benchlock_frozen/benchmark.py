@@ -1,0 +1,115 @@
+"""A frozen benchmark: `manifest.json` beside `instances/` and `references/`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from benchlock_frozen.catalogue import Aggregate, Metric
+from benchlock_frozen.documents import read_document, write_document
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.hashing import digest, digest_of_set, present
+from benchlock_frozen.instances import RESTORE_HINT, InstanceSet
+from benchlock_frozen.references import REFERENCE_SCHEMA, Reference
+from benchlock_frozen.tables import read_parts, records, scenario_folder
+
+MANIFEST = "manifest.json"
+INSTANCES = "instances"
+REFERENCES = "references"
+ENTRIES = (INSTANCES, REFERENCES, MANIFEST)
+VERSION_DIGITS = 16
+
+
+@dataclass(frozen=True)
+class FrozenScenario:
+    count: int
+    reference_hash: str
+    metrics: Mapping[str, Metric]  # by the name that the scores carry
+
+    def record(self) -> dict[str, object]:
+        metrics = {label: metric.record() for label, metric in self.metrics.items()}
+        return {"count": self.count, "reference_hash": self.reference_hash, "metrics": metrics}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        metrics = {label: Metric.from_record(metric) for label, metric in record["metrics"].items()}
+        return cls(record["count"], record["reference_hash"], metrics)
+
+
+@dataclass(frozen=True)
+class FrozenBenchmark:
+    folder: Path
+    name: str
+    prompt_hash: str
+    scenarios: Mapping[str, FrozenScenario]
+    aggregates: Mapping[str, Aggregate]
+    sources: Sequence[Mapping[str, Any]]  # where the rows came from; not part of the version
+    code: Sequence[str]  # hashes of the Python that the spec named
+
+    @property
+    def scoring_hash(self) -> str:
+        scenarios = {name: scenario.record() for name, scenario in self.scenarios.items()}
+        aggregates = {name: aggregate.record() for name, aggregate in self.aggregates.items()}
+        return digest(present(scenarios=scenarios, aggregates=aggregates, code=sorted(self.code) or None))
+
+    @property
+    def version(self) -> str:
+        return digest([self.prompt_hash, self.scoring_hash])[:VERSION_DIGITS]
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        keys = ("name", "version", "prompt_hash", "scenarios", "aggregates", "sources", "code")
+        manifest = read_document(folder / MANIFEST, keys, RESTORE_HINT)
+        damaged = BenchlockError(
+            "the manifest does not match its version: it was edited or damaged", RESTORE_HINT, folder / MANIFEST
+        )
+        try:
+            scenarios = {name: FrozenScenario.from_record(entry) for name, entry in manifest["scenarios"].items()}
+            aggregates = {name: Aggregate.from_record(entry) for name, entry in manifest["aggregates"].items()}
+        except (KeyError, TypeError, AttributeError):
+            raise damaged from None
+        benchmark = cls(
+            folder,
+            manifest["name"],
+            manifest["prompt_hash"],
+            scenarios,
+            aggregates,
+            manifest["sources"],
+            manifest["code"],
+        )
+        if benchmark.version != manifest["version"]:
+            raise damaged
+        return benchmark
+
+    def write_manifest(self) -> None:
+        manifest = {
+            "requires": [],
+            "name": self.name,
+            "version": self.version,
+            "prompt_hash": self.prompt_hash,
+            "scoring_hash": self.scoring_hash,
+            "sources": self.sources,
+            "tokenizers": [],
+            "code": sorted(self.code),
+            "scenarios": {name: scenario.record() for name, scenario in self.scenarios.items()},
+            "aggregates": {name: aggregate.record() for name, aggregate in self.aggregates.items()},
+        }
+        write_document(self.folder / MANIFEST, manifest)
+
+    def instances(self) -> InstanceSet:
+        instances = InstanceSet.open(self.folder / INSTANCES)
+        if instances.prompt_hash != self.prompt_hash:
+            raise BenchlockError("the instances belong to another version than the manifest", RESTORE_HINT, self.folder)
+        return instances
+
+    def reference_frames(self, scenario: str) -> Iterator[pl.DataFrame]:
+        return read_parts(self.folder / REFERENCES / scenario_folder(scenario), REFERENCE_SCHEMA, RESTORE_HINT)
+
+    def references(self, scenario: str) -> list[Reference]:
+        references = [Reference.from_record(record) for record in records(self.reference_frames(scenario))]
+        if digest_of_set(entry.digest() for entry in references) != self.scenarios[scenario].reference_hash:
+            cause = f"the references of {scenario} do not match their hash: they were edited or damaged"
+            raise BenchlockError(cause, RESTORE_HINT, self.folder / REFERENCES / scenario_folder(scenario))
+        return references

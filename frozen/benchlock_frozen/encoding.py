@@ -1,0 +1,44 @@
+"""Opening text as people save it: any byte-order mark, any line ending."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from typing import IO
+
+from benchlock_frozen.errors import BenchlockError
+
+# UTF-32 comes first because its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+SAVE_AS_UTF8 = "save it as UTF-8"
+
+
+def text_lines(stream: IO[bytes], name: str, encoding: str | None = None, hint: str = SAVE_AS_UTF8) -> Iterator[str]:
+    """Lines that end in LF. A mark decides the encoding, else `encoding`, else UTF-8: nothing is guessed."""
+    head = stream.read(4)
+    stream.seek(0)
+    codec = next((codec for mark, codec in _MARKS if head.startswith(mark)), encoding or "utf-8")
+    cause = f"the file is not {codec.removesuffix('-sig').upper()} text"
+    text = io.TextIOWrapper(stream, codec, errors="surrogateescape")
+    number = 0
+    try:
+        for number, line in enumerate(text, 1):
+            if "\0" in line or not is_encodable(line):
+                raise BenchlockError(cause, hint, name, number)
+            yield line
+    except UnicodeError:
+        raise BenchlockError(cause, hint, name, number + 1) from None
+
+
+def is_encodable(text: str) -> bool:
+    """False for undecodable bytes and for half of a surrogate pair."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True

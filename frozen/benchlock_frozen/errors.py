@@ -1,0 +1,64 @@
+"""Errors and warnings about a user's input, each with a place, a cause and a hint."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Self
+
+NAMES_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    cause: str
+    hint: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part is not None)
+        text = f"{place}: {self.cause}" if place else self.cause
+        return f"{text}\n  hint: {self.hint}" if self.hint else text
+
+
+class BenchlockError(Exception):
+    """Bad input. `problems` lists everything that was found wrong."""
+
+    def __init__(self, cause: str, hint: str | None = None, file: object = None, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.problems = [Problem(cause, hint, None if file is None else str(file), line)]
+
+    @classmethod
+    def of(cls, problems: Iterable[Problem]) -> Self:
+        distinct = list(dict.fromkeys(problems))
+        error = cls(distinct[0].cause)
+        error.problems = distinct
+        return error
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class BenchlockWarning(UserWarning):
+    """Input that is allowed, but probably not what was meant."""
+
+
+def suggest(name: object, known: Iterable[object], what: str) -> str:
+    """A hint with the nearest valid name and the list that it comes from."""
+    names = [str(entry) for entry in known]
+    if not names:
+        return f"there are no {what}"
+    by_lower = {entry.lower(): entry for entry in names}
+    wanted = str(name).lower()
+    near = get_close_matches(wanted, by_lower, n=1) or [entry for entry in by_lower if entry in wanted][:1]
+    listed = ", ".join(names[:NAMES_LISTED]) + (", ..." if len(names) > NAMES_LISTED else "")
+    return (f"did you mean {by_lower[near[0]]!r}? " if near else "") + f"The {what} are: {listed}"
+
+
+def shorten(value: object, width: int = 60) -> str:
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,32 @@
+"""Reading numbers out of text, by value. The compiler checks gold with it, and scoring compares with it."""
+
+import re
+import unicodedata
+from fractions import Fraction
+
+MAX_DIGITS = 1000
+
+_NUMBER = re.compile(
+    r"""
+    (?:(?<![a-zA-Z0-9)\]-])(?P<minus>-)[$€£¥]?)?   # after a word or a number, a hyphen is no sign
+    (?P<value>
+        (?: \d{1,3}(?:,\d{3})+(?!\d) | \d+ ) (?:\.\d+)?
+        | (?<![a-zA-Z0-9.])\.\d+
+    )
+    (?P<exponent>[eE][-+]?\d{1,3}(?!\w))?
+    (?:/(?P<divisor>0*[1-9]\d*(?:\.\d+)?))?
+    """,
+    re.VERBOSE,
+)
+_SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{FULLWIDTH HYPHEN-MINUS}": "-"})
+
+
+def last_number(text: str) -> tuple[str, Fraction] | None:
+    """The last number in a text, as written and by value."""
+    matches = list(_NUMBER.finditer(unicodedata.normalize("NFC", text).translate(_SIGNS)))
+    if not matches or len(matches[-1][0]) > MAX_DIGITS:
+        return None
+    found = matches[-1]
+    value = Fraction(found["value"].replace(",", "") + (found["exponent"] or ""))
+    divisor = Fraction(found["divisor"] or 1)
+    return found[0], (-value if found["minus"] else value) / divisor

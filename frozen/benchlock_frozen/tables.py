@@ -1,0 +1,77 @@
+"""Parquet tables, written in bounded parts and read without regard to unknown columns."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.hashing import canonical, digest
+
+PART_BYTES = 32 * 2**20
+ROW_GROUP_ROWS = 4096
+
+
+def scenario_folder(scenario: str) -> str:
+    """A name that every file system takes and that no Parquet reader mistakes for a partition."""
+    plain = re.sub(r"[^a-z0-9]+", "-", scenario.lower()).strip("-")[:80]
+    return plain if plain == scenario else f"{plain or 'scenario'}-{digest(scenario)[:8]}"
+
+
+def frame_of(rows: Iterable[Mapping[str, object]], schema: pl.Schema) -> pl.DataFrame:
+    return pl.DataFrame(list(rows), schema=schema)
+
+
+def write_table(path: Path, frame: pl.DataFrame) -> None:
+    frame.rechunk().write_parquet(path, compression="zstd", row_group_size=ROW_GROUP_ROWS)
+
+
+class PartWriter:
+    """Streams records into `00000.parquet`, `00001.parquet` and so on."""
+
+    def __init__(self, folder: Path, schema: pl.Schema) -> None:
+        self._folder = folder
+        self._schema = schema
+        self._lines = io.BytesIO()
+        self._parts = 0
+
+    def add(self, record: Mapping[str, object]) -> None:
+        # polars builds nested columns several times faster from JSON than from Python objects.
+        self._lines.write(canonical(record) + b"\n")
+        if self._lines.tell() >= PART_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._lines.tell():
+            return
+        self._folder.mkdir(parents=True, exist_ok=True)
+        frame = pl.read_ndjson(self._lines.getvalue(), schema=self._schema)
+        write_table(self._folder / f"{self._parts:05}.parquet", frame)
+        self._lines = io.BytesIO()
+        self._parts += 1
+
+
+def read_table(path: Path, columns: Iterable[str], restore_hint: str) -> pl.DataFrame:
+    try:
+        with path.open("rb") as stream:
+            return pl.read_parquet(stream, columns=list(columns))
+    except FileNotFoundError:
+        raise BenchlockError("the file is missing", restore_hint, path) from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise BenchlockError(f"the file is damaged: {first_line(error)}", restore_hint, path) from None
+
+
+def read_parts(folder: Path, columns: Iterable[str], restore_hint: str) -> Iterator[pl.DataFrame]:
+    parts = sorted(folder.glob("[0-9]*.parquet"))
+    if not parts:
+        raise BenchlockError("the folder's Parquet files are missing", restore_hint, folder)
+    for part in parts:
+        yield read_table(part, columns, restore_hint)
+
+
+def records(frames: Iterable[pl.DataFrame]) -> Iterator[dict[str, Any]]:
+    for frame in frames:
+        yield from frame.iter_rows(named=True)

@@ -1,0 +1,68 @@
+"""Writing a frozen benchmark, one scenario after another."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario
+from benchlock_frozen.catalogue import Aggregate, Metric
+from benchlock_frozen.documents import is_document
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.hashing import digest_of_set
+from benchlock_frozen.instances import HEADER, INSTANCE_SCHEMA, Instance, InstanceSet, ScenarioPrompts
+from benchlock_frozen.publishing import publishing
+from benchlock_frozen.references import REFERENCE_SCHEMA, Reference
+from benchlock_frozen.tables import PartWriter, scenario_folder
+
+
+class BenchmarkWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._prompts: dict[str, ScenarioPrompts] = {}
+        self._scenarios: dict[str, FrozenScenario] = {}
+        self._kinds: set[str] = set()
+
+    def add_scenario(
+        self, name: str, items: Iterable[tuple[Instance, Reference]], metrics: Mapping[str, Metric]
+    ) -> None:
+        instances = PartWriter(self._folder / INSTANCES / scenario_folder(name), INSTANCE_SCHEMA)
+        references = PartWriter(self._folder / REFERENCES / scenario_folder(name), REFERENCE_SCHEMA)
+        instance_digests, reference_digests = [], []
+        for instance, reference in items:
+            instances.add(instance.record())
+            references.add(reference.record())
+            instance_digests.append(instance.digest())
+            reference_digests.append(reference.digest())
+            self._kinds.update(request.kind for request in instance.requests)
+        instances.flush()
+        references.flush()
+        count = len(instance_digests)
+        self._prompts[name] = ScenarioPrompts(count, digest_of_set(instance_digests))
+        self._scenarios[name] = FrozenScenario(count, digest_of_set(reference_digests), metrics)
+
+    def finish(
+        self, name: str, aggregates: Mapping[str, Aggregate], sources: Sequence[Mapping[str, Any]], code: Sequence[str]
+    ) -> None:
+        instances = InstanceSet(self._folder / INSTANCES, name, self._prompts, tuple(sorted(self._kinds)))
+        instances.write_header()
+        FrozenBenchmark(
+            self._folder, name, instances.prompt_hash, self._scenarios, aggregates, sources, code
+        ).write_manifest()
+
+
+@contextmanager
+def writing_benchmark(folder: Path) -> Iterator[BenchmarkWriter]:
+    refuse_foreign_entries(folder)
+    with publishing(folder, ENTRIES) as staging:
+        yield BenchmarkWriter(staging)
+
+
+def refuse_foreign_entries(folder: Path) -> None:
+    """Stop before a user's own `manifest.json` or `references/` would be replaced."""
+    if is_document(folder / MANIFEST, "prompt_hash") or is_document(folder / INSTANCES / HEADER, "prompt_hash"):
+        return
+    for name in ENTRIES:
+        if (folder / name).exists():
+            cause = "this is not part of a frozen benchmark, and would be replaced"
+            raise BenchlockError(cause, "move it away, or choose another --out", folder / name)

@@ -1,0 +1,1 @@
+"""Frozen benchmark to responses, and responses to scores. Internal: import `benchlock` instead."""

@@ -1,0 +1,1 @@
+"""Getting responses to frozen instances. Nothing here can see a gold answer."""

@@ -1,0 +1,1 @@
+"""Local models through transformers. Only `engine` and `checkpoint` may be imported without torch."""

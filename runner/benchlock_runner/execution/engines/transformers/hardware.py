@@ -1,0 +1,47 @@
+"""Choosing a device, and how much work to give it at once."""
+
+import os
+import re
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from benchlock_frozen.errors import BenchlockError
+
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Set by the device and the model alone, never by timing or free memory, so a plan is repeatable."""
+
+    chunk_tokens: int  # fed in one forward pass
+    block_tokens: int  # queries in one attention call, within a branching chunk
+    rows: int  # answers generated at once
+    row_bytes: int  # for the keys and values that those rows do not share
+
+
+def choose_device(requested: str) -> str:
+    if requested != "auto":
+        if not re.fullmatch(r"(cpu|cuda|mps)(:\d+)?", requested):
+            raise BenchlockError(f"unknown device {requested!r}", "use auto, cpu, cuda, cuda:N or mps")
+        return requested
+    if version("torch").endswith("+cpu"):  # spares a fully cached run the import
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def limits_for(device: str, weight_bytes: int, chunk_tokens: int | None, rows: int | None) -> Limits:
+    if device.startswith("cuda"):
+        import torch
+
+        spare = torch.cuda.get_device_properties(device).total_memory - weight_bytes
+        return Limits(chunk_tokens or 2048, 1024, rows or 256, max(spare // 2, GIB // 4))
+    return Limits(chunk_tokens or 512, 128, rows or 48, max(weight_bytes // 2, GIB))
+
+
+def prepare_threads() -> None:
+    """Must run before torch is imported. Threads that spin for long starve each other on a busy machine."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")

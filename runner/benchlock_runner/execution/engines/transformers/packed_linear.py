@@ -1,0 +1,47 @@
+"""On a CPU, float32 weights stored in the layout that oneDNN's matrix kernels read.
+
+Otherwise every product rearranges its weights first, which is much of the cost of a small batch.
+These are the operators that `torch.compile` itself uses for the purpose.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+TYPICAL_ROWS = 128
+# A few architectures read a layer's `weight` directly. These are known, and tested, to only call their layers.
+ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "gpt2", "gpt_neox", "phi3", "gemma", "olmo2")
+
+
+class PackedLinear(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
+        self._bias = None if bias is None else bias.detach().clone()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, "none", [], "")
+        return outputs
+
+
+def pack_linear_layers(model: Any) -> None:
+    """One layer at a time, so that memory never holds the model twice."""
+    is_suited = model.device.type == "cpu" and model.dtype == torch.float32 and model.config.model_type in ARCHITECTURES
+    if not (is_suited and _kernels_work()):
+        return
+    head = model.get_output_embeddings()  # often tied to the embeddings, so packing would copy it
+    names = [name for name, layer in model.named_modules() if type(layer) in (nn.Linear, Conv1D) and layer is not head]
+    for name in names:
+        layer = model.get_submodule(name)
+        weight = layer.weight.detach()
+        model.set_submodule(name, PackedLinear(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
+
+
+def _kernels_work() -> bool:
+    weight, bias, inputs = torch.arange(24.0).view(4, 6), torch.arange(4.0), torch.arange(18.0).view(1, 3, 6)
+    try:
+        return torch.equal(PackedLinear(weight, bias)(inputs), nn.functional.linear(inputs, weight, bias))
+    except (AttributeError, RuntimeError, NotImplementedError):
+        return False

@@ -1,0 +1,83 @@
+"""Generation: prompts are prefilled on the prefix tree, and a finished row gives its place to the next."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.engines.transformers.logits import extend
+from benchlock_runner.execution.engines.transformers.row_pool import RowPool
+from benchlock_runner.execution.engines.transformers.walker import Walker
+from benchlock_runner.execution.tokens.cohorts import Cohort, cohorts
+from benchlock_runner.execution.tokens.drafts import Draft
+from benchlock_runner.execution.tokens.prefix_tree import PrefixTree, even_spans
+
+REFILL_SHARE = 8  # new rows wait until one place in this many is free, so that they are prefilled together
+
+
+class TreeDecoder:
+    def __init__(
+        self, model: Any, drafts: Sequence[Draft], limits: Limits, token_bytes: int, advance: Callable[[int], None]
+    ) -> None:
+        self._model = model
+        self._limits = limits
+        self._advance = advance
+        self._slots = limits.row_bytes // token_bytes
+        self._tree = PrefixTree.of([draft.job.context for draft in drafts], own_leaves=True)
+        self._drafts = [drafts[index] for index in self._tree.order]
+        # The nodes that prompt i adds to the tree run from bounds[i] to bounds[i + 1].
+        self._bounds = np.cumsum([0, *np.subtract(self._tree.lengths, self._tree.shared)])
+        self._walker = Walker(model, self._tree, limits)
+
+    def run(self) -> Iterator[list[Draft]]:
+        """The drafts, as they end."""
+        for cohort in cohorts(self._tree.shared, self._tree.lengths, self._slots // 4):
+            yield from self._decode(cohort)
+
+    def _decode(self, cohort: Cohort) -> Iterator[list[Draft]]:
+        pool = RowPool(self._model, self._walker.buffers, cohort.prefix)
+        active: list[Draft] = []
+        waiting = cohort.start
+        while active or waiting < cohort.stop:
+            admitted = self._admissible(active, waiting, cohort)
+            if admitted:
+                yield from self._prefill(waiting, waiting + admitted, pool, active)
+                waiting += admitted
+                continue
+            self._extend(active, pool.step([draft.tokens[-1] for draft in active]))
+            ended = [row for row, draft in enumerate(active) if draft.output]
+            yield [active[row] for row in ended]
+            for row in reversed(ended):
+                pool.remove(row)
+                active[row] = active[-1]
+                active.pop()
+
+    def _admissible(self, active: Sequence[Draft], waiting: int, cohort: Cohort) -> int:
+        """How many rows to start now, so that all would fit even if each ran to its limit."""
+        longest = max((draft.job.length for draft in active), default=0)
+        rows = len(active)
+        for draft in self._drafts[waiting : min(cohort.stop, waiting + self._limits.rows - rows)]:
+            longest = max(longest, draft.job.length)
+            if rows and (rows + 1) * (longest - cohort.prefix) > self._slots:
+                break
+            rows += 1
+        count = rows - len(active)
+        return count if count * REFILL_SHARE >= rows or waiting + count == cohort.stop else 0
+
+    def _prefill(self, first: int, last: int, pool: RowPool, active: list[Draft]) -> Iterator[list[Draft]]:
+        leaves = self._bounds[first + 1 : last + 1] - 1
+        for start, stop in even_spans(int(self._bounds[first]), int(self._bounds[last]), self._limits.chunk_tokens):
+            low, high = np.searchsorted(leaves, [start, stop])
+            drafts, offsets = self._drafts[first + low : first + high], leaves[low:high] - start
+            self._extend(drafts, self._walker.feed(start, stop, offsets))
+            self._advance(stop - start)
+            if going_on := [(draft, offset) for draft, offset in zip(drafts, offsets, strict=True) if not draft.output]:
+                pool.add([self._walker.path_slots(offset) for _, offset in going_on])
+                active += [draft for draft, _ in going_on]
+            yield [draft for draft in drafts if draft.output]
+
+    def _extend(self, drafts: Sequence[Draft], logits: Tensor) -> None:
+        extend(drafts, logits)
+        self._advance(len(drafts))

@@ -1,0 +1,103 @@
+"""Feeding a prefix tree depth-first, while keeping the keys and values of the current path."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.attention.bias import causal_lower_right
+from torch.nn.functional import scaled_dot_product_attention
+
+from benchlock_runner.execution.engines.transformers.attention import forward
+from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.tokens.prefix_tree import Indices, PrefixTree, even_spans, lineage, visibility
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A run of queries, and the only slots that any of them can see."""
+
+    queries: slice
+    slots: slice | Tensor
+    mask: Tensor | None  # None: plainly causal
+
+
+class Walker:
+    """The path sits in the first slots of each buffer, and the chunk being fed follows it."""
+
+    def __init__(self, model: Any, tree: PrefixTree, limits: Limits, flash: bool | None = None) -> None:
+        self._model = model
+        self._tree = tree
+        self._limits = limits
+        self._flash = model.device.type == "cuda" if flash is None else flash
+        self._capacity = max(tree.lengths) + limits.chunk_tokens
+        self._depths: Indices = np.empty(0, np.int64)  # of the nodes in the slots
+        self._first_slot = 0  # of the chunk
+        self.buffers: list[Tensor] = []  # each layer's keys, then its values, as [heads, slots, width]
+
+    def feed(self, start: int, stop: int, wanted: Indices) -> Tensor:
+        """Compute the next nodes. Returns logits for those at the offsets in `wanted`."""
+        positions = self._tree.positions[start:stop]
+        self._keep_path(int(positions[0]))
+        self._depths = np.concatenate([np.arange(self._first_slot), positions])
+        is_unbranched = positions[-1] - positions[0] == len(positions) - 1 and (np.diff(positions) == 1).all()
+        size = len(positions) if is_unbranched else self._limits.block_tokens
+        blocks = [self._block(*span) for span in even_spans(0, len(positions), size)]
+        return forward(self._model, partial(self._attend, blocks), self._tree.tokens[start:stop], positions, wanted)
+
+    def path_slots(self, offset: int) -> Tensor:
+        """Where the path to a node of the latest chunk is held."""
+        return self._tensor(lineage(self._depths, self._first_slot + offset))
+
+    def _keep_path(self, length: int) -> None:
+        self._first_slot = length
+        if not length:
+            return
+        slots = lineage(self._depths, len(self._depths) - 1)[:length]
+        if len(moved := slots[slots != np.arange(length)]):
+            index = self._tensor(moved)
+            for buffer in self.buffers:
+                buffer[:, length - len(moved) : length] = buffer[:, index]
+
+    def _block(self, start: int, stop: int) -> _Block:
+        first, last = self._first_slot + start, self._first_slot + stop
+        positions = self._depths[first:last]
+        keys = np.concatenate([lineage(self._depths, first), np.arange(first + 1, last)])
+        slots = slice(0, last) if len(keys) == last else self._tensor(keys)
+        if self._flash and (np.diff(positions) == 1).all():
+            return _Block(slice(start, stop), slots, None)
+        hidden = self._tensor(~visibility(positions))
+        mask = torch.zeros_like(hidden, dtype=self._model.dtype).masked_fill_(hidden, -torch.inf)
+        return _Block(slice(start, stop), slots, mask)
+
+    def _attend(
+        self, blocks: list[_Block], layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float
+    ) -> Tensor:
+        if len(self.buffers) == 2 * layer:
+            self.buffers += [new.new_empty(len(new), self._capacity, new.shape[-1]) for new in (key, value)]
+        keys, values = self.buffers[2 * layer : 2 * layer + 2]
+        keys[:, self._first_slot : len(self._depths)] = key
+        values[:, self._first_slot : len(self._depths)] = value
+        output = query.new_empty(query.shape[1], len(query), value.shape[-1])
+        for block in blocks:
+            attended = _attend_block(
+                query[:, block.queries], keys[:, block.slots], values[:, block.slots], block.mask, scale
+            )
+            output[block.queries] = attended.transpose(0, 1)
+        return output
+
+    def _tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self._model.device)
+
+
+def _attend_block(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float) -> Tensor:
+    groups = len(query) // len(keys)
+    # Only the CPU's fused kernel takes grouped heads together with a mask.
+    if groups > 1 and (mask is None or query.device.type != "cpu"):
+        keys, values, groups = keys.repeat_interleave(groups, 0), values.repeat_interleave(groups, 0), 1
+    bias = causal_lower_right(query.shape[1], keys.shape[1]) if mask is None else mask
+    return scaled_dot_product_attention(
+        query[None], keys[None], values[None], bias, scale=scale, enable_gqa=groups > 1
+    )[0]

@@ -1,0 +1,64 @@
+"""A task is one sample of one request, in the form that the model will get: flat text or messages."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchlock_frozen.hashing import digest, keyed_integer, present
+from benchlock_frozen.instances import Instance, Request
+
+Message = dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    instance_id: str
+    position: int  # of the request in its instance
+    sample: int
+    request: Request
+    chat: bool
+
+    @property
+    def prompt(self) -> str | list[Message]:
+        return messages(self.request) if self.chat else self.request.flat_text
+
+    @property
+    def continuations(self) -> list[str]:
+        """In chat the template ends the prompt, so no separator is needed."""
+        separator = "" if self.chat else self.request.separator
+        return [separator + continuation for continuation in self.request.continuations]
+
+    @property
+    def seed(self) -> int:
+        return keyed_integer(self.request.decoding and self.request.decoding.seed, self.sample)
+
+    def digest(self) -> str:
+        """A hash of all that the model is asked, and of nothing else: not the id, not the scenario."""
+        request = self.request
+        content = present(
+            kind=request.kind,
+            prompt=self.prompt,
+            continuations=self.continuations,
+            decoding=request.decoding and request.decoding.record() | {"samples": None},
+            sample=self.sample,
+            overflow=None if request.overflow == "error" else request.overflow,
+            parts=[part.record() for part in request.parts] if request.overflow == "cut" else None,
+        )
+        return digest(content)
+
+
+def tasks_of(instance: Instance, chat: bool) -> Iterator[Task]:
+    for position, request in enumerate(instance.requests):
+        as_messages = request.chat == "always" or (chat and request.chat == "auto")
+        for sample in range(request.samples):
+            yield Task(instance.id, position, sample, request, as_messages)
+
+
+def messages(request: Request) -> list[Message]:
+    """Neighbouring parts with one role make one message."""
+    merged: list[Message] = []
+    for part in request.parts:
+        if merged and merged[-1]["role"] == part.role:
+            merged[-1]["content"] += part.text
+        elif part.role != "flat":
+            merged.append({"role": part.role, "content": part.text})
+    return merged or [{"role": "user", "content": ""}]

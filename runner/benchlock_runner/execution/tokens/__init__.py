@@ -1,0 +1,1 @@
+"""For engines that take token ids: encoding, fitting and planning. No torch here."""

@@ -1,0 +1,135 @@
+"""Text to token ids under one policy: special tokens, chat templates, and the context/answer boundary."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Literal
+
+import numpy as np
+
+from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.hashing import digest
+from benchlock_runner.execution.answers import opens_reasoning
+from benchlock_runner.execution.engine import ModelInput
+from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.tokens.jobs import GenerateJob, ScoreJob, Tokens, common_prefix
+
+Bos = Literal["auto", "always", "never"]
+Jobs = list[ScoreJob] | list[GenerateJob]
+TAIL_CHARACTERS = 200
+SAFE_TOKENS = 8
+
+
+class Encoder:
+    """Wraps a Hugging Face tokenizer."""
+
+    def __init__(self, tokenizer: Any, is_encoder_decoder: bool, bos: Bos, chat_date: date) -> None:
+        self._tokenizer = tokenizer
+        self._is_encoder_decoder = is_encoder_decoder
+        self._chat_date = chat_date
+        self.added_before, self._added_after = self._added_tokens()
+        if bos == "never":
+            self.added_before = []
+        elif bos == "always" and not self.added_before:
+            self.added_before = [self._start_token()]
+        if not is_encoder_decoder:
+            self._added_after = []  # an end token after the prompt would end the text before the answer
+
+    def _added_tokens(self) -> tuple[list[int], list[int]]:
+        """What the tokenizer itself puts around a text."""
+        bare, full = (self._tokenizer("a", add_special_tokens=add)["input_ids"] for add in (False, True))
+        start = next((start for start in range(len(full)) if full[start : start + len(bare)] == bare), 0)
+        return full[:start], full[start + len(bare) :]
+
+    def _start_token(self) -> int:
+        for token in (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id):
+            if token is not None:
+                return int(token)
+        raise BenchlockError("the tokenizer has no BOS or EOS token to start a text with", "give the prompt some text")
+
+    @property
+    def chat_template_hash(self) -> str | None:
+        return digest(self._tokenizer.chat_template) if self._tokenizer.chat_template else None
+
+    def text(self, task: Task) -> str:
+        prompt = task.prompt
+        if isinstance(prompt, str):
+            return prompt
+        if not self._tokenizer.chat_template:
+            raise BenchlockError("the model has no chat template", "leave out --chat, or set `chat.mode=never`")
+        try:
+            text: str = self._tokenizer.apply_chat_template(
+                prompt, tokenize=False, add_generation_prompt=True, strftime_now=self._chat_date.strftime
+            )
+        except Exception as error:  # the template is the model's own program
+            hint = "`chat: {shots: inline}` in the spec sends one message"
+            raise BenchlockError(f"the chat template refuses {task.instance_id}: {first_line(error)}", hint) from None
+        return text
+
+    def model_input(self, task: Task) -> ModelInput:
+        """The prompt with the special tokens around it spelt out."""
+        text = self.text(task)
+        (tokens,) = self._encode([text])
+        before, after = self._frame(tokens, task.chat)
+        spelt = ["".join(self._tokenizer.convert_ids_to_tokens(added)) for added in (before, after)]
+        return ModelInput(text.join(spelt), [*before, *tokens.tolist(), *after])
+
+    def jobs(self, tasks: Sequence[Task]) -> list[Jobs]:
+        texts = [self.text(task) for task in tasks]
+        # A word's token includes the space before it, so trailing whitespace belongs to the answer.
+        contexts = [text if task.request.decoding else text.rstrip() for task, text in zip(tasks, texts, strict=True)]
+        distinct = list(dict.fromkeys(contexts))
+        encoded = dict(zip(distinct, self._encode(distinct), strict=True))
+        jobs: list[Jobs] = []
+        for task, text, context in zip(tasks, texts, contexts, strict=True):
+            if decoding := task.request.decoding:
+                tokens = self._framed(encoded[context], task.chat)
+                jobs.append([GenerateJob(tokens, decoding, task.seed, opens_reasoning(text))])
+            else:
+                answers = [text[len(context) :] + continuation for continuation in task.continuations]
+                jobs.append(self._score_jobs(task, context, encoded[context], answers))
+        return jobs
+
+    def _score_jobs(self, task: Task, context: str, tokens: Tokens, answers: Sequence[str]) -> list[ScoreJob]:
+        if self._is_encoder_decoder:
+            targets = self._encode(answers)
+        else:
+            wholes = self._joined(context, tokens, answers)
+            # A token that spans the join is scored. All choices start at one place, so their sums compare.
+            split = max(0, min(min(common_prefix(tokens, whole), len(whole) - 1) for whole in wholes))
+            tokens, targets = tokens[:split], [whole[split:] for whole in wholes]
+        if not all(map(len, targets)):
+            raise BenchlockError(f"a continuation of {task.instance_id} has no tokens in this model's tokenizer")
+        framed = self._framed(tokens, task.chat)
+        return [ScoreJob(framed, target) for target in targets]
+
+    def _joined(self, context: str, tokens: Tokens, answers: Sequence[str]) -> list[Tokens]:
+        """The tokens of context + answer, for each answer.
+
+        An answer changes only the context's last few tokens. So a long context's tail is encoded in its
+        place, if the tail's tokens agree with the context's well before the point where the answer acts.
+        """
+        if len(context) > 2 * TAIL_CHARACTERS:
+            tail = context[-TAIL_CHARACTERS:]
+            tail_tokens, *endings = self._encode([tail, *(tail + answer for answer in answers)])
+            agreed = common_prefix(tokens[::-1], tail_tokens[::-1])
+            start = len(tail_tokens) - agreed
+            if all(common_prefix(tail_tokens, ending) >= start + SAFE_TOKENS for ending in endings):
+                return [np.concatenate([tokens[: len(tokens) - agreed], ending[start:]]) for ending in endings]
+        return self._encode([context + answer for answer in answers])
+
+    def _framed(self, tokens: Tokens, is_chat: bool) -> Tokens:
+        before, after = self._frame(tokens, is_chat)
+        return np.concatenate([np.array(before, np.int32), tokens, np.array(after, np.int32)])
+
+    def _frame(self, tokens: Tokens, is_chat: bool) -> tuple[list[int], list[int]]:
+        """A chat template writes its own special tokens, and a text that starts with BOS gets no second one."""
+        before, after = ([], []) if is_chat else (self.added_before, self._added_after)
+        if tokens[: len(before)].tolist() == before:
+            before = []
+        if not (before or after or len(tokens)):
+            before = [self._start_token()]
+        return before, after
+
+    def _encode(self, texts: Sequence[str]) -> list[Tokens]:
+        encoded = self._tokenizer(list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False)
+        return [np.array(ids, np.int32) for ids in encoded["input_ids"]]

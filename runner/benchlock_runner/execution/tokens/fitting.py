@@ -1,0 +1,78 @@
+"""Holding tasks to a model's context window: refuse, skip, or cut the one part that the spec allows."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from benchlock_frozen.errors import BenchlockError
+from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.tokens.encoder import Encoder, Jobs
+from benchlock_runner.execution.tokens.jobs import ScoreJob
+
+TASKS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Window:
+    size: int | None  # None: the model states no limit
+    is_encoder_decoder: bool = False
+
+    def needed(self, jobs: Jobs) -> int:
+        if not self.is_encoder_decoder:
+            return max(job.length for job in jobs)
+        outputs = [len(job.target) if isinstance(job, ScoreJob) else job.decoding.max_tokens for job in jobs]
+        return max(len(jobs[0].context), *outputs)
+
+    def holds(self, jobs: Jobs) -> bool:
+        return self.size is None or self.needed(jobs) <= self.size
+
+
+@dataclass(frozen=True)
+class Fitted:
+    task: Task  # as it is sent, after any cut
+    jobs: Jobs  # empty if the task is skipped
+    cut_tokens: int | None = None
+
+
+def fit(tasks: Sequence[Task], encoder: Encoder, window: Window) -> list[Fitted]:
+    fitted = []
+    refused: dict[str, int] = {}
+    for start in range(0, len(tasks), TASKS_AT_ONCE):
+        batch = tasks[start : start + TASKS_AT_ONCE]
+        for task, jobs in zip(batch, encoder.jobs(batch), strict=True):
+            if window.holds(jobs):
+                fitted.append(Fitted(task, jobs))
+            elif task.request.overflow == "skip":
+                fitted.append(Fitted(task, []))
+            elif cut := _cut_to_fit(task, len(jobs[0].context), encoder, window):
+                fitted.append(cut)
+            else:
+                refused[task.instance_id] = window.needed(jobs)
+    if refused:
+        worst = max(refused, key=lambda name: refused[name])
+        cause = (
+            f"{len(refused):,} prompts do not fit the model's window of {window.size:,} tokens; "
+            f"with its answer, {worst} needs {refused[worst]:,}"
+        )
+        hint = "use fewer shots or a lower `max_tokens`, or declare `overflow: skip` or `overflow: {cut: FIELD}`"
+        raise BenchlockError(cause, hint)
+    return fitted
+
+
+def _cut_to_fit(task: Task, uncut_tokens: int, encoder: Encoder, window: Window) -> Fitted | None:
+    """Every trial encodes the whole prompt, so the chat wrapper and the answer are always counted."""
+    cuttable = next((part for part in task.request.parts if part.keep), None)
+    if cuttable is None:
+        return None
+
+    def without(characters: int) -> Fitted:
+        text = (
+            cuttable.text[characters:] if cuttable.keep == "end" else cuttable.text[: len(cuttable.text) - characters]
+        )
+        parts = tuple(replace(part, text=text) if part is cuttable else part for part in task.request.parts)
+        shorter = replace(task, request=replace(task.request, parts=parts))
+        (jobs,) = encoder.jobs([shorter])
+        return Fitted(shorter, jobs, max(1, uncut_tokens - len(jobs[0].context)))
+
+    removed = bisect_left(range(len(cuttable.text) + 1), True, key=lambda count: window.holds(without(count).jobs))
+    return without(removed) if removed <= len(cuttable.text) else None

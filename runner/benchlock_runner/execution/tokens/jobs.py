@@ -1,0 +1,51 @@
+"""Tasks as token ids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchlock_frozen.instances import Decoding
+
+Tokens = NDArray[np.int32]
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreJob:
+    """Asks for the log-probability of `target` after `context`. Neither is empty."""
+
+    context: Tokens
+    target: Tokens
+
+    @property
+    def inputs(self) -> Tokens:
+        """The last token is only predicted, never fed."""
+        return np.concatenate([self.context, self.target[:-1]])
+
+    @property
+    def length(self) -> int:
+        return len(self.context) + len(self.target) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class GenerateJob:
+    context: Tokens
+    decoding: Decoding
+    seed: int
+    in_reasoning: bool = False
+
+    @property
+    def length(self) -> int:
+        return len(self.context) + self.decoding.max_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Likelihood:
+    logprob: float
+    greedy: bool
+
+
+def common_prefix(first: Tokens, second: Tokens) -> int:
+    length = min(len(first), len(second))
+    differences = np.flatnonzero(first[:length] != second[:length])
+    return int(differences[0]) if len(differences) else length

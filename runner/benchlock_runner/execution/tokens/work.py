@@ -1,0 +1,87 @@
+"""A set of fitted tasks as two lists of jobs, and the way back from jobs' results to tasks' outputs."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from benchlock_frozen.responses import Output
+from benchlock_runner.execution.engine import Finished, Workload
+from benchlock_runner.execution.tokens.drafts import NOT_FINITE, Draft
+from benchlock_runner.execution.tokens.fitting import Fitted
+from benchlock_runner.execution.tokens.jobs import GenerateJob, Likelihood, ScoreJob
+from benchlock_runner.execution.tokens.prefix_tree import PrefixTree
+
+SKIPPED = Output(status="skipped", error="the prompt does not fit the model's window")
+
+
+class Work:
+    def __init__(self, fitted: Sequence[Fitted]) -> None:
+        self._fitted = fitted
+        self.score_jobs: list[ScoreJob] = []
+        self.generate_jobs: list[GenerateJob] = []
+        self._score_owners: list[int] = []
+        self._generate_owners: list[int] = []
+        self._likelihoods: dict[int, dict[int, Likelihood]] = {}
+        for index, entry in enumerate(fitted):
+            for job in entry.jobs:
+                if isinstance(job, ScoreJob):
+                    self.score_jobs.append(job)
+                    self._score_owners.append(index)
+                else:
+                    self.generate_jobs.append(job)
+                    self._generate_owners.append(index)
+
+    @property
+    def longest(self) -> int:
+        return max((job.length for entry in self._fitted for job in entry.jobs), default=0)
+
+    @property
+    def highest_token(self) -> int:
+        contexts = (entry.jobs[0].context for entry in self._fitted if entry.jobs)
+        return int(max(tokens.max() for tokens in chain(contexts, (job.target for job in self.score_jobs))))
+
+    def workload(self, shares_prefixes: bool) -> Workload:
+        inputs = [job.inputs for job in self.score_jobs]
+        prompts = [job.context for job in self.generate_jobs]
+        separate = sum(map(len, inputs + prompts))
+        return Workload(
+            prompt_tokens=separate,
+            tree_tokens=len(PrefixTree.of(inputs)) + len(PrefixTree.of(prompts, own_leaves=True))
+            if shares_prefixes
+            else separate,
+            max_new_tokens=sum(job.decoding.max_tokens for job in self.generate_jobs),
+            cut=sum(entry.cut_tokens is not None for entry in self._fitted),
+            skipped=len(self.skipped()),
+        )
+
+    def skipped(self) -> Finished:
+        return [(index, SKIPPED) for index, entry in enumerate(self._fitted) if not entry.jobs]
+
+    def scored(self, results: Iterable[tuple[int, Likelihood]]) -> Finished:
+        """The tasks whose last continuation is among these results."""
+        finished = []
+        for job, likelihood in results:
+            task = self._score_owners[job]
+            known = self._likelihoods.setdefault(task, {})
+            known[job] = likelihood
+            if len(known) == len(self._fitted[task].jobs):
+                finished.append(self._finish(task, self._likelihood_output(self._likelihoods.pop(task))))
+        return finished
+
+    def generated(self, drafts: Iterable[Draft]) -> Finished:
+        return [self._finish(self._generate_owners[draft.index], draft.output) for draft in drafts if draft.output]
+
+    def _likelihood_output(self, by_job: dict[int, Likelihood]) -> Output:
+        jobs = sorted(by_job)
+        if any(math.isnan(by_job[job].logprob) for job in jobs):
+            return NOT_FINITE
+        return Output(
+            logprobs=[by_job[job].logprob for job in jobs],
+            greedy=[by_job[job].greedy for job in jobs],
+            continuation_tokens=[len(self.score_jobs[job].target) for job in jobs],
+        )
+
+    def _finish(self, task: int, output: Output) -> tuple[int, Output]:
+        entry = self._fitted[task]
+        return task, replace(output, prompt_tokens=len(entry.jobs[0].context), cut_tokens=entry.cut_tokens)

@@ -1,0 +1,1 @@
+"""Turning stored responses into scores. Nothing here runs the evaluated model."""
