@@ -24,13 +24,13 @@ def text_lines(stream: IO[bytes], name: str, encoding: str | None = None, hint: 
     stream.seek(0)
     codec = next((codec for mark, codec in _MARKS if head.startswith(mark)), encoding or "utf-8")
     cause = f"the file is not {codec.removesuffix('-sig').upper()} text"
-    text = io.TextIOWrapper(stream, codec, errors="surrogateescape")
     number = 0
     try:
-        for number, line in enumerate(text, 1):
-            if "\0" in line or not is_encodable(line):
-                raise BenchlockError(cause, hint, name, number)
-            yield line
+        with io.TextIOWrapper(stream, codec, errors="surrogateescape") as text:
+            for number, line in enumerate(text, 1):
+                if "\0" in line or not is_encodable(line):
+                    raise BenchlockError(cause, hint, name, number)
+                yield line
     except UnicodeError:
         raise BenchlockError(cause, hint, name, number + 1) from None
 

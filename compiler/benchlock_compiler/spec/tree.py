@@ -150,11 +150,11 @@ class _Converter:
             raise place.error("the text holds half of a surrogate pair")
         if node.style == "|" and place.line is not None:
             place = replace(place, text_line=node.start_mark.line + 2)
-        if node.style is not None or str(node.tag).endswith(":str"):
-            return Node(text, place, text)
-        if re.fullmatch("\u201c.*\u201d|\u2018.*\u2019", text, re.DOTALL):
+        if node.style is None and re.fullmatch("\u201c.*\u201d|\u2018.*\u2019", text, re.DOTALL):
             hint = "use straight quotes; to keep the curly ones in the text, put straight ones around them"
             self._problems.append(place.problem("this value is in curly quotes, which YAML reads as text", hint))
+        if node.style is not None or str(node.tag).endswith(":str"):
+            return Node(text, place, text)
         if text in _WORDS:
             return Node(_WORDS[text], place, text)
         number = int if _INTEGER.fullmatch(text) else float if _FLOAT.fullmatch(text) else str

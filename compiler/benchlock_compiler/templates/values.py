@@ -102,6 +102,8 @@ def printable(value: Any) -> Any:
         for child in value.values() if isinstance(value, dict) else value:
             printable(child)
         return value
+    if type(value) is Undefined:  # what `x if condition` gives without an `else`
+        return ""
     if isinstance(value, Undefined | Method):
         repr(value)
     if value is None:

@@ -11,6 +11,7 @@ from benchlock_frozen.hashing import digest
 from benchlock_runner.execution.answers import opens_reasoning
 from benchlock_runner.execution.engine import ModelInput
 from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.tokens.chat_template import render_chat
 from benchlock_runner.execution.tokens.jobs import GenerateJob, ScoreJob, Tokens, common_prefix
 
 Bos = Literal["auto", "always", "never"]
@@ -57,13 +58,10 @@ class Encoder:
         if not self._tokenizer.chat_template:
             raise BenchlockError("the model has no chat template", "leave out --chat, or set `chat.mode=never`")
         try:
-            text: str = self._tokenizer.apply_chat_template(
-                prompt, tokenize=False, add_generation_prompt=True, strftime_now=self._chat_date.strftime
-            )
+            return render_chat(self._tokenizer, prompt, self._chat_date)
         except Exception as error:  # the template is the model's own program
             hint = "`chat: {shots: inline}` in the spec sends one message"
             raise BenchlockError(f"the chat template refuses {task.instance_id}: {first_line(error)}", hint) from None
-        return text
 
     def model_input(self, task: Task) -> ModelInput:
         """The prompt with the special tokens around it spelt out."""

@@ -1,0 +1,157 @@
+import datetime
+import gzip
+import io
+import tarfile
+import zipfile
+
+import polars as pl
+import pytest
+
+EXPECTED = [("Is ice, é, cold?", "NA"), ('Say "hi"\nnow', "007")]
+CSV = 'q,a\n"Is ice, é, cold?",NA\n"Say ""hi""\nnow",007\n'
+JSONL = '{"q": "Is ice, é, cold?", "a": "NA"}\n{"q": "Say \\"hi\\"\\nnow", "a": "007"}\n'
+JSON = "[" + JSONL.replace("}\n{", "},\n{") + "]"
+
+
+def delimited(mark):
+    return CSV.replace("q,a", f"q{mark}a").replace('",', f'"{mark}')
+
+
+def zipped(**members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def tarred(name, content):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w:gz") as archive:
+        entry = tarfile.TarInfo(name)
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+    return stream.getvalue()
+
+
+def parquet(frame):
+    stream = io.BytesIO()
+    frame.write_parquet(stream)
+    return stream.getvalue()
+
+
+def read(project, name, content, **layout):
+    project.write(name, content if isinstance(content, bytes) else content.encode())
+    benchmark = project.compile(source={"file": name, **layout}, prompt="{{ q }}")
+    return list(zip(benchmark.instances()["prompt"], benchmark.references()["gold"].list.first(), strict=True))
+
+
+def refusal(project, name, content, **layout):
+    project.write(name, content if isinstance(content, bytes) else content.encode())
+    return project.error(source={"file": name, **layout})
+
+
+SAVED_FORMS = {
+    "csv": ("d.csv", CSV, {}),
+    "semicolons": ("d.csv", delimited(";"), {}),
+    "excel's sep line": ("d.csv", "sep=;\n" + delimited(";"), {}),
+    "tsv": ("d.tsv", delimited("\t"), {}),
+    "bom and crlf": ("d.CSV", "\ufeff" + CSV.replace("\n", "\r\n"), {}),
+    "cr": ("d.csv", CSV.replace("\n", "\r"), {}),
+    "utf-16": ("d.csv", delimited("\t").encode("utf-16"), {}),
+    "declared encoding": ("d.csv", CSV.encode("cp1252"), {"encoding": "cp1252"}),
+    "blank rows": ("d.csv", "\n" + CSV.replace("NA\n", "NA\n,\n\n") + "\n", {}),
+    "padded header": ("d.csv", CSV.replace("q,a", " q , a "), {}),
+    "empty columns": ("d.csv", CSV.replace("a\n", "a,,\n").replace("NA\n", "NA,,\n").replace("7\n", "7,,\n"), {}),
+    "title": ("d.csv", "My quiz\n" + CSV, {"skip_lines": 1}),
+    "no header": ("d.csv", CSV.removeprefix("q,a\n"), {"columns": ["q", "a"]}),
+    "jsonl": ("d.jsonl", "\ufeff" + JSONL.replace("\n{", "\r\n\r\n{"), {}),
+    "json": ("d.json", JSON, {}),
+    "nested json": ("d.json", '{"data": [{"qas": ' + JSON + "}]}", {"path": "data.*.qas"}),
+    "declared format": ("d.data", JSONL, {"format": "jsonl"}),
+    "gzip": ("d.jsonl.gz", gzip.compress(JSONL.encode()), {}),
+    "zip": ("d.zip", zipped(**{"x/d.csv": CSV, "x/._d.csv": "junk", "y.csv": ""}), {"member": "x/*.csv"}),
+    "tar": ("d.tar.gz", tarred("./d.jsonl.gz", gzip.compress(JSONL.encode())), {"member": "d.jsonl.gz"}),
+    "parquet": ("d.parquet", parquet(pl.DataFrame(EXPECTED, ["q", "a"], orient="row")), {}),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_every_way_of_saving_gives_the_same_rows(project, form):
+    name, content, layout = SAVED_FORMS[form]
+    assert read(project, name, content, **layout) == EXPECTED
+
+
+def test_no_type_is_guessed(project):
+    assert read(project, "d.csv", "q,a\n4,1e3\n,true\n") == [("4", "1e3"), ("", "true")]
+    assert read(project, "d.jsonl", '{"q": "2020-01-02", "a": 4}\n{"q": 1, "a": 0.5}') == [
+        ("2020-01-02", "4"),
+        ("1", "0.5"),
+    ]
+    frame = pl.DataFrame({"q": [datetime.date(2020, 1, 2)] * 2, "a": [4, 5], "image": [b"\xff", None]})
+    assert read(project, "d.parquet", parquet(frame.head(1))) == [("2020-01-02", "4")]
+
+
+def test_declared_types(project):
+    project.write("d.csv", 'q,n,ok,a\nx,007,TRUE,"[""u"", ""v""]"\ny,,false,"[""w""]"\n')
+    source = {"file": "d.csv", "types": {"n": "int", "ok": "bool", "a": "json"}}
+    benchmark = project.compile(source=source, prompt="{{ n | default(0) + 1 }} {{ not ok }}")
+    assert benchmark.instances()["prompt"].to_list() == ["8 False", "1 True"]
+    assert benchmark.references()["gold"].to_list() == [["u", "v"], ["w"]]
+
+
+def test_quote_marks_can_be_ordinary_text(project):
+    content = 'q\ta\n"Hi," she said\tx\n'
+    assert "quotes: false" in refusal(project, "d.tsv", content)
+    assert read(project, "d.tsv", content, quotes=False) == [('"Hi," she said', "x")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "layout", "expected"),
+    [
+        ("d.csv", "q,a\nx,y\nWell, is ice cold?,yes\n", {}, "d.csv:3: the row has 3 fields, but the header has 2"),
+        ("d.csv", 'q,a\n"two\nlines",y\nshort\n', {}, "d.csv:4: the row has 1 fields"),
+        ("d.csv", 'q,a\n"never closed,y\nx,y\n', {}, "d.csv:2: the quotes in this row do not pair up"),
+        ("d.csv", "q,a,q\n1,2,3\n", {}, "d.csv:1: two columns are called 'q'"),
+        ("d.csv", "q,a;b\n1,2\n", {}, "the delimiter could be ',' or ';'"),
+        ("d.csv", "My quiz,\nq,a\nx,y\n", {}, "skip_lines"),
+        ("d.csv", "q,a\nx,y\nq,a\n", {}, "d.csv:3: the header appears again"),
+        ("d.csv", "q,a\nx,y\né,z\n".encode("cp1252"), {}, "d.csv:3: the file is not UTF-8 text"),
+        ("d.csv", "q,a\nx,y\n".encode("utf-16-le"), {}, "not UTF-8 text"),
+        ("d.csv", "q,a\nx,y\n", {"types": {"a": "int"}}, "d.csv:2: 'y' in column 'a' is not int"),
+        ("d.csv", "q,a\nx,y\n", {"encoding": "klingon"}, "unknown encoding"),
+        ("d.csv", "q,a\n", {}, "the source has no rows"),
+        ("d.jsonl", '{"q": "x", "a": "y"}\n{"q": ', {}, "d.jsonl:2: this is not valid JSON"),
+        ("d.jsonl", '{"q": "x", "a": "y", "a": "z"}', {}, "d.jsonl:1: this JSON cannot be read: the key 'a'"),
+        ("d.jsonl", '{"q": "\\ud83d", "a": "y"}', {}, "half of a surrogate pair"),
+        ("d.jsonl", '{"q": NaN, "a": "y"}', {}, "'q' is null"),
+        ("d.jsonl", "[1]", {}, "not a JSON object"),
+        ("d.jsonl", JSONL, {"delimiter": ";"}, "`delimiter` does not apply to a jsonl file"),
+        ("d.json", JSONL, {}, "format: jsonl"),
+        ("d.json", '{"rows": []}', {}, "set `path`"),
+        ("d.json", '{"rows": []}', {"path": "row"}, "did you mean 'rows'"),
+        ("d.jsonl.gz", gzip.compress(JSONL.encode())[:-9], {}, "cannot be read"),
+        ("d.zip", zipped(**{"test.csv": CSV}), {"member": "tst.csv"}, "did you mean 'test.csv'"),
+        ("d.zip", zipped(**{"test.csv": CSV}), {}, "an archive needs `member`"),
+        ("d.parquet", "not parquet", {}, "not valid Parquet"),
+        ("d.xlsx", "", {}, "save the sheet as CSV"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(project, name, content, layout, expected):
+    assert expected in refusal(project, name, content, **layout)
+
+
+def test_globs_read_in_name_order_and_each_file_once(project):
+    for name in ("b", "a", "deep/c"):
+        project.write(f"data/{name}.jsonl", [{"q": name, "a": "x"}])
+    source = {"file": ["data/b.jsonl", "data/**/*.jsonl"]}
+    assert project.prompts(source=source, prompt="{{ q }}") == ["b", "a", "deep/c"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [("line", ["one", " two", "three"]), ("paragraph", ["one\n two", "three"]), ("file", ["one\n two\n\nthree\n"])],
+)
+def test_text_files(project, rows, expected):
+    project.write("d.txt", "one\r\n two\r\n\r\nthree\r\n")
+    assert project.prompts(source={"file": "d.txt", "rows": rows}, prompt="{{ text }}", answer="x") == expected

@@ -1,0 +1,76 @@
+"""`matrix`, `extends` and `--set`."""
+
+import json
+
+import benchlock
+from support import ROWS, SCENARIO, cli, error_of
+
+
+def test_a_matrix_names_its_scenarios_and_reaches_every_template(project):
+    project.write("en.jsonl", ROWS[:2])
+    project.write("fr.jsonl", ROWS[2:4])
+    keys = {"source": {"file": "{{ lang }}.jsonl"}, "shots": {"count": "{{ k }}"}, "prompt": "{{ lang }} {{ q }}"}
+    prompts = project.by_id(matrix={"lang": ["en", "fr"], "k": [0, 1]}, id="{{ a[-1] }}", limit=1, **keys)
+    assert prompts == {
+        "s/k=0,lang=en/0": "en question 0?",
+        "s/k=0,lang=fr/2": "fr question 2?",
+        "s/k=1,lang=en/0": "en question 1? answer 1\n\nen question 0?",
+        "s/k=1,lang=fr/2": "fr question 3? answer 3\n\nfr question 2?",
+    }
+
+
+def test_matrix_values_that_differ_only_in_punctuation_or_case_stay_apart(project):
+    values = ["a b", "a/b", "A B", "../a b"]
+    assert sorted(project.prompts(ROWS[:1], matrix={"v": values}, prompt="{{ v }}")) == sorted(values)
+
+
+def test_extends_merges_mappings_and_keeps_paths_relative_to_their_own_file(project):
+    project.write("base/rows.jsonl", ROWS[:2])
+    project.write("base/prompt.jinja", "{{ q }}")
+    keys = {"prompt": {"file": "prompt.jinja"}, "generate": {"max_tokens": 5, "stop": ["."]}, "limit": 1}
+    project.write("base/spec.yaml", {"scenarios": {"s": SCENARIO | keys}})
+    over = {"s": {"generate": {"max_tokens": 9}, "limit": None}, "t": {"extends": "s", "prompt": "T {{ q }}"}}
+    spec = project.write("mine.yaml", {"extends": "base/spec.yaml", "scenarios": over})
+    instances = benchlock.compile(spec, "frozen").instances()
+    assert instances["prompt"].to_list() == ["question 0?", "question 1?", "T question 0?", "T question 1?"]
+    decoding = instances["requests"][0][0]["decoding"]
+    assert (decoding["max_tokens"], decoding["stop"]) == (9, ["."])
+
+
+def test_a_library_spec_can_be_pointed_at_other_rows(project):
+    project.write("mine.jsonl", [{"goal": "dry", "sol1": "towel", "sol2": "rain", "label": 0}])
+    spec = project.write("mine.yaml", {"extends": "piqa", "scenarios": {"piqa": {"source": {"file": "mine.jsonl"}}}})
+    assert benchlock.compile(spec, "frozen").instances()["prompt"].to_list() == ["Question: dry\nAnswer:"]
+
+
+def test_cycles_and_missing_bases_are_refused(project):
+    project.write("other.yaml", "extends: spec.yaml")
+    assert "other.yaml:1: spec.yaml extends itself" in project.error(top={"extends": "other.yaml"})
+    assert "did you mean 'piqa'" in project.error(top={"extends": "pika"})
+    assert "extends itself" in project.error(extends="s")
+
+
+def test_yaml_merge_keys_work(project):
+    project.write("rows.jsonl", ROWS[:1])
+    text = f"scenarios:\n  s: &s {json.dumps(SCENARIO)}\n  t:\n    prompt: '{{{{ q }}}}'\n    <<: *s\n"
+    prompts = benchlock.compile(project.write("spec.yaml", text), "frozen").instances()["prompt"]
+    assert prompts.to_list() == ["Q: question 0?\nA:", "question 0?"]
+
+
+def test_set_takes_paths_shorthands_lists_and_templates(project):
+    sets = ["scenarios.s.prompt=Ask: {{ q }}", "shots.count=1", "shots.pick=first", "generate.stop=[a, b]"]
+    sets += ["seed=-3", "answer_separator= = ", "metrics.0=token_f1"]
+    cli("compile", project.spec(), "--out", "frozen", "--limit", "1", *(f"--set={entry}" for entry in sets))
+    (instance,) = benchlock.Benchmark("frozen").instances().to_dicts()
+    assert instance["prompt"] == "Ask: question 1? = answer 1\n\nAsk: question 0?"
+    assert instance["requests"][0]["decoding"]["stop"] == ["a", "b"]
+    assert "token_f1" in (project.folder / "frozen/manifest.json").read_text()
+
+
+def test_a_misspelt_override_is_refused(project):
+    def message(key):
+        return error_of(benchlock.compile, project.spec(), "frozen", overrides={key: 1})
+
+    assert "--set sed: unknown key 'sed'\n  hint: did you mean 'seed'" in message("sed")
+    assert "--set shots.cont: unknown key 'cont'" in message("shots.cont")
+    assert "there is no scenario 'x'" in message("scenarios.x.limit")

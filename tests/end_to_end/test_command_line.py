@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from benchlock.progress import describe
+from benchlock_runner.execution.progress import Progress
+from support import ROWS, cli, command, read_json
+
+HOSTILE = "[bold red]x[/] :smile: \x1b[2J\x07\ttab"
+
+
+def test_results_go_to_stdout_and_progress_to_stderr(project, tiny):
+    result = cli("run", project.spec(), "--model", tiny.folder(), "--json")
+    stored = read_json(f"runs/spec/{tiny.folder().name}/scores.json")
+    assert json.loads(result.stdout)["scenarios"] == stored["scenarios"]
+    assert "tokens/s" in result.stderr
+
+
+def test_progress_gives_the_rate_and_the_time_left(monkeypatch):
+    monkeypatch.setattr(Progress, "seconds", 10.0)
+    progress = Progress(lambda progress: None, lambda text: None)
+    progress.requests, progress.finished_requests = 8, 2
+    progress.start(expected_tokens=20_000)
+    progress.advance(2_000)
+    assert describe(progress) == "2/8 requests, 200 tokens/s, 0:01:30 left"
+
+
+def test_the_score_table_has_the_interval_and_the_counts(project):
+    project.replay(project.compile(), [row["a"] for row in ROWS[:6]] + ["x", "y"])
+    header, _, row = cli("score", "run").stdout.splitlines()[1:]
+    assert header.split() == ["scenario", "metric", "score", "95%", "interval", "n", "failed", "cut", "unparsed"]
+    assert row.split() == ["s", "exact_match", "0.7500", "0.4093-0.9285", "8", "0", "0", "0"]
+
+
+def test_compile_show_and_list_print_json(project):
+    compiled = json.loads(cli("compile", project.spec(id="{{ a[-1] }}"), "--out", "frozen", "--json").stdout)
+    assert (compiled["version"], compiled["scenarios"]) == (read_json("frozen/manifest.json")["version"], {"s": 8})
+    (shown,) = json.loads(cli("show", "frozen", "s/3", "--json").stdout)
+    assert (shown["prompt"], shown["gold"]) == ("Q: question 3?\nA:", ["answer 3"])
+    assert "mmlu" in [entry["name"] for entry in json.loads(cli("list", "--json").stdout)]
+
+
+def test_users_text_stays_text_in_the_terminal(project):
+    spec = project.spec([{"q": HOSTILE, "a": "x"}])
+    assert "Q: [bold red]x[/] :smile: \\x1b[2J\\x07\ttab\nA:" in cli("show", spec).stdout
+    project.replay(project.compile(ROWS[:1], matrix={"v": [HOSTILE]}), ["x"])
+    assert "s/v=[bold red]x[/] :smile: \\x1b[2J" in cli("score", "run").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["compile", "mmmlu", "--out", "x"], "did you mean 'mmlu'"),
+        (["compile", "demo", "--out", "file.txt"], "must be a folder"),
+        (["compile", "demo", "--out", "file.txt/below"], "Not a directory"),
+        (["compile", "demo", "--out", "x", "--set", "seed"], "KEY=VALUE"),
+        (["show", "demo", "capitols"], "did you mean 'capitals'"),
+        (["show", "."], "not a frozen benchmark"),
+        (["score", "nowhere"], "run.json: the file is missing"),
+        (["run", "demo", "--model", "team/absent"], "neither a folder nor a model"),
+        (["run", "demo", "--model", "answers.jsonl"], "--engine replay"),
+    ],
+)
+def test_bad_input_exits_2_with_a_cause(project, arguments, expected):
+    project.write("file.txt", "")
+    assert expected in cli(*arguments, status=2, HF_HUB_OFFLINE="1").stderr
+
+
+def test_compiling_and_scoring_import_no_model_library(project):
+    project.replay(project.compile(), ["x"] * len(ROWS))
+    calls = "benchlock.compile('demo', 'demo'); benchlock.score('run')"
+    script = f"import sys, benchlock; {calls}; print({{'torch', 'transformers', 'datasets'}} & set(sys.modules))"
+    assert command("python", "-c", script).stdout.strip() == "set()"

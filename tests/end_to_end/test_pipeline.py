@@ -1,0 +1,111 @@
+"""Real git and real DVC over the generated pipeline."""
+
+import hashlib
+import re
+import shutil
+
+import pytest
+from ruamel.yaml import YAML
+
+from benchlock.pipeline import check_pipeline, write_pipeline
+from support import ROOT, ROWS, cli, command, error_of, read_json
+
+RUN = "artifacts/runs/quiz/small"
+
+
+def params(project, models, **benchmark):
+    project.write("params.yaml", {"benchmarks": {"quiz": {"spec": "spec.yaml", **benchmark}}, "models": models})
+
+
+def stages(project):
+    return YAML(typ="safe").load(project.folder / "dvc.yaml")["stages"]
+
+
+def reproduced():
+    return sorted(re.findall(r"Running stage '(.*)'", command("dvc", "repro").stdout))
+
+
+def test_dvc_reruns_exactly_what_an_edit_touches(project, tiny):
+    command("git", "init", "--quiet")
+    command("dvc", "init", "--quiet")
+    command("dvc", "config", "core.check_update", "false")
+    shutil.copytree(tiny.folder(), "my model")
+    project.write("prompt.jinja", "{{ q }}")
+    keys = {"prompt": {"file": "prompt.jinja"}}
+    project.spec(**keys)
+    params(project, {"small": {"model": "my model", "option": "bos=never,batch_rows=4"}}, set=["generate.stop=[a b]"])
+    cli("pipeline")
+    everything = ["compile-quiz", "run-quiz-on-small", "score-quiz-on-small"]
+    assert reproduced() == ["check-pipeline", *everything]
+    assert "scenarios.s.exact_match.value" in command("dvc", "metrics", "show").stdout
+
+    project.write("__pycache__/junk.pyc", "")
+    assert reproduced() == []
+
+    keys["metrics"] = ["token_f1"]
+    project.spec(**keys)
+    assert reproduced() == ["compile-quiz", "score-quiz-on-small"]
+    assert list(read_json(f"{RUN}/scores.json")["scenarios"]["s"]) == ["token_f1"]
+
+    # DVC deletes the run's files first, so the other seven responses come from the journal.
+    project.spec([ROWS[0] | {"q": "edited"}, *ROWS[1:]], **keys)
+    assert reproduced() == everything
+    assert [read_json(f"{RUN}/timings.json")[key] for key in ("computed", "cached")] == [1, 7]
+
+    project.write("prompt.jinja", "NEW {{ q }}")
+    assert "compile-quiz" in command("dvc", "status").stdout
+
+    project.write("instruction.txt", "Answer.")
+    project.spec(**keys, instruction={"file": "instruction.txt"})
+    assert "run `benchlock pipeline`" in command("dvc", "repro", status=255).stderr
+
+
+def test_dependencies_are_the_files_that_the_compiler_reads(project):
+    for name in ("base.yaml", "unused.jsonl", "pool.csv", "parts/1.jsonl", "copies/test.csv", "t.jinja", "make.py"):
+        project.write(name, "{}")
+    project.write("mirror.yaml", {"hub": {"team/quiz": "copies/{split}.csv"}})
+    others = [{"hub": "team/quiz", "split": "test"}, {"generator": "make.py:f", "count": 1}, {"file": "rows*.jsonl"}]
+    project.spec(
+        top={"extends": "base.yaml"},
+        source={"file": "parts/*.jsonl"},
+        join=[{"source": source, "on": "q"} for source in others],
+        shots={"count": 1, "source": {"file": "pool.csv"}, "prompt": {"file": "t.jinja"}},
+    )
+    params(project, {}, mirror="mirror.yaml")
+    write_pipeline(project.folder)
+    expected = "base.yaml copies/test.csv make.py mirror.yaml parts pool.csv rows.jsonl spec.yaml t.jinja"
+    assert " ".join(stages(project)["compile-quiz"]["deps"]) == expected
+    project.write("rows-2.jsonl", "")
+    assert "compile-quiz" in error_of(check_pipeline, project.folder)
+
+
+def test_benchmarks_cross_models_and_a_users_own_stages_stay(project):
+    project.spec()
+    project.write("dvc.yaml", "# mine\nstages:\n  fetch:\n    cmd: echo  # keep\n")
+    params(project, {"a": {"model": "team/a"}})
+    write_pipeline(project.folder)
+    params(project, {"b": {"model": "team/b"}, "c": {"model": "team/c", "chat": True}})
+    assert "run-quiz-on-b" in error_of(check_pipeline, project.folder)
+    write_pipeline(project.folder)
+    per_model = [f"{step}-quiz-on-{model}" for model in "bc" for step in ("run", "score")]
+    assert list(stages(project)) == ["fetch", "check-pipeline", "compile-quiz", *per_model]
+    assert "# keep" in (project.folder / "dvc.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("models", "benchmark", "expected"),
+    [({"a": {"modle": "x"}}, {}, "did you mean 'model'"), ({}, {"set": ["prompt=$HOME"]}, "a shell would change")],
+)
+def test_bad_params_are_refused(project, models, benchmark, expected):
+    project.spec()
+    params(project, models, **benchmark)
+    assert expected in error_of(write_pipeline, project.folder)
+
+
+def test_this_repositorys_pipeline_and_lock_are_current():
+    check_pipeline(ROOT)
+    locked = YAML(typ="safe").load(ROOT / "dvc.lock")["stages"]["compile-demo"]["deps"]
+    assert {dep["path"]: dep["md5"] for dep in locked} == {
+        path.relative_to(ROOT).as_posix(): hashlib.md5(path.read_bytes()).hexdigest()
+        for path in (ROOT / "specs" / "demo").iterdir()
+    }

@@ -1,0 +1,105 @@
+"""From text to token ids, and back."""
+
+from datetime import date
+from functools import cache
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
+
+from benchlock_frozen.instances import Decoding, Part, Request
+from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.tokens.drafts import Decoder, Draft
+from benchlock_runner.execution.tokens.encoder import Encoder
+from benchlock_runner.execution.tokens.jobs import GenerateJob
+from support import GPT2, SMOLLM
+from tiny_models import make_tokenizer
+
+BOS, EOS = 1, 2
+pretrained = cache(AutoTokenizer.from_pretrained)
+
+
+def jobs(tokenizer, prompt, continuations, chat=False, bos="auto", is_encoder_decoder=False):
+    request = Request("loglikelihood", (Part("body", "user", prompt),), "", tuple(continuations))
+    return Encoder(tokenizer, is_encoder_decoder, bos, date(2025, 1, 1)).jobs([Task("id", 0, 0, request, chat)])[0]
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt", "settings", "expected"),
+    [
+        ("<s> $A", "hello", {}, [BOS]),
+        ("<s> $A", "<s>hello", {}, [BOS]),
+        ("<s> $A", "hello", {"chat": True}, [BOS]),
+        ("<s> $A", "hello", {"bos": "never"}, []),
+        ("$A", "hello", {}, []),
+        ("$A", "hello", {"bos": "always"}, [BOS]),
+        ("$A", "", {}, [BOS]),
+        ("<s> $A </s>", "hello", {}, [BOS]),
+        ("$A </s>", "hello", {"is_encoder_decoder": True}, [EOS]),
+    ],
+)
+def test_special_tokens_are_neither_missing_nor_doubled(template, prompt, settings, expected):
+    (job,) = jobs(make_tokenizer(template), prompt, [" yes"], **settings)
+    assert [token for token in [*job.context, *job.target] if token in (BOS, EOS)] == expected
+    assert (job.context[0] == BOS) == (BOS in expected)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "continuations", "context", "targets"),
+    [
+        ("The cat", [" sat"], "The cat", [[" sat"]]),
+        ("The cat", ["s"], "The", [[" cats"]]),
+        ("The cat", ["s", " sat"], "The", [[" cats"], [" cat", " sat"]]),
+        ("hel", ["lo"], "<|endoftext|>", [["hello"]]),
+        ("A: ", ["yes"], "A:", [[" yes"]]),
+        ("A: ", [" yes"], "A:", [[" ", " yes"]]),
+    ],
+)
+def test_the_boundary_rule(prompt, continuations, context, targets):
+    tokenizer = pretrained(GPT2)
+    found = jobs(tokenizer, prompt, continuations)
+    assert {tokenizer.decode(job.context) for job in found} == {context}
+    assert [[tokenizer.decode([token]) for token in job.target] for job in found] == targets
+
+
+PIECES = st.lists(st.sampled_from(["a", "the", " ", "\n", "ing", "1", "000", ".", "'s", "é", "北京", "🙂", "aaaaaaa"]))
+
+
+@pytest.mark.parametrize("model", [GPT2, SMOLLM, "google-t5/t5-small"])
+@given(PIECES.map("".join), st.integers(1, 150), PIECES.map("".join))
+def test_no_text_is_lost_and_a_token_is_always_scored(model, piece, repeats, ending):
+    tokenizer = pretrained(model)
+    prompt, continuation = f"Start {piece * repeats}"[:900], ending + "x"
+    (job,) = jobs(tokenizer, prompt, [continuation])
+    assert len(job.target) > 0
+    assert [*job.context, *job.target] == tokenizer(prompt + continuation, add_special_tokens=False)["input_ids"]
+
+
+def finish(text, stop, in_reasoning=False):
+    tokenizer = make_tokenizer()
+    draft = Draft(0, GenerateJob([], Decoding(99, stop), 0, in_reasoning), Decoder(tokenizer, {EOS}))
+    for token in tokenizer(text, add_special_tokens=False)["input_ids"]:
+        draft.add(token)
+        if draft.output:
+            return draft.output.text, draft.output.raw_text, draft.output.finish_reason
+    return None
+
+
+@pytest.mark.parametrize(
+    ("text", "stop", "expected"),
+    [
+        ("yes\n\nno", ("\n\n",), ("yes", "yes\n\n", "stop")),
+        ("hello", ("ll",), ("he", "hello", "stop")),
+        ("北京。上海", ("。",), ("北京", "北京。", "stop")),
+        ("a<pad>b</s>c", (), ("ab", "ab", "end")),
+        ("a<s>b", ("<s>",), ("a", "a", "stop")),
+        ("<think>A\n\nNo</think>\n\nB\n\nC", ("\n\n",), ("B", "<think>A\n\nNo</think>\n\nB\n\n", "stop")),
+    ],
+)
+def test_generation_ends_at_the_first_stop_of_the_final_answer(text, stop, expected):
+    assert finish(text, stop) == expected
+
+
+def test_reasoning_that_the_prompt_opened_is_not_stopped():
+    assert finish("A\n\nNo</think>B</s>", ("\n\n",), in_reasoning=True)[0] == "B"

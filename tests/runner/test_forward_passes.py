@@ -1,0 +1,188 @@
+"""Whatever the architecture and the batching, the result is that of a plain forward pass."""
+
+import copy
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchlock_frozen.instances import Decoding
+from benchlock_runner.execution.engines.transformers.attention import routed_attention
+from benchlock_runner.execution.engines.transformers.backend import run_work
+from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.engines.transformers.packed_linear import ARCHITECTURES
+from benchlock_runner.execution.engines.transformers.suitability import tree_obstacle
+from benchlock_runner.execution.engines.transformers.walker import Walker
+from benchlock_runner.execution.progress import Progress
+from benchlock_runner.execution.tokens.fitting import Fitted
+from benchlock_runner.execution.tokens.jobs import GenerateJob, ScoreJob
+from benchlock_runner.execution.tokens.prefix_tree import PrefixTree, even_spans
+from benchlock_runner.execution.tokens.work import Work
+from support import error_of
+from tiny_models import CONFIGS, VOCABULARY, make_model, plain_likelihood, plain_logprobs
+
+ON_TREE = ["llama", "gpt2", "qwen2", "qwen3", "gpt_neox", "phi3", "gemma", "olmo2", "wide_window"]
+FALL_BACKS = {
+    "sliding_window": "sliding window of 3",
+    "alibi": "ALiBi",
+    "falcon_alibi": "ALiBi",
+    "softcap": "softcap",
+    "longrope": "position encoding",
+    "recurrent": "attention interface",
+    "t5": "encoder-decoder",
+}
+ROOMY = Limits(chunk_tokens=64, block_tokens=16, rows=8, row_bytes=2**20)
+# So few distinct tokens that sequences share prefixes, contain each other and repeat.
+TOKENS = st.lists(st.integers(5, 7), min_size=1, max_size=9).map(lambda tokens: np.array(tokens, np.int32))
+LIMITS = st.builds(Limits, st.integers(1, 24), st.integers(1, 8), st.integers(1, 5), st.sampled_from([1, 8000, 2**20]))
+
+
+class TokenDecoder:
+    """Writes ids as text. One token in five ends an answer, so rows finish at different times."""
+
+    end_tokens = frozenset(range(0, VOCABULARY, 5))
+    hidden = {}  # noqa: RUF012
+
+    def text(self, tokens):
+        return " ".join(map(str, tokens))
+
+
+reference_model = cache(make_model)
+
+
+def run(model, jobs, limits=ROOMY):
+    model = copy.deepcopy(model)
+    work = Work([Fitted(None, [job]) for job in jobs])
+    progress = Progress(lambda progress: None, lambda text: None)
+    finished = run_work(model, work, TokenDecoder(), limits, tree_obstacle(model.config, work.longest), progress)
+    outputs = sorted((entry for batch in finished for entry in batch), key=lambda entry: entry[0])
+    assert [index for index, _ in outputs] == list(range(len(jobs)))
+    assert progress.tokens == progress.expected_tokens
+    return [output for _, output in outputs], progress
+
+
+def long_job():
+    return ScoreJob(np.arange(10, 30, dtype=np.int32), np.array([7, 8], np.int32))
+
+
+def test_every_architecture_whose_layers_are_repacked_is_tested():
+    assert set(ARCHITECTURES) <= {CONFIGS[name][0] for name in ON_TREE}
+
+
+@pytest.mark.parametrize("name", [*ON_TREE, *FALL_BACKS])
+def test_the_tree_is_used_where_it_is_exact_and_a_fall_back_says_why(name):
+    _, progress = run(reference_model(name), [long_job(), long_job()])
+    if name in ON_TREE:
+        assert (progress.notes, progress.tokens) == ([], 21)
+    else:
+        assert FALL_BACKS[name] in progress.notes[0]
+
+
+@pytest.mark.parametrize("name", [*ON_TREE, *FALL_BACKS])
+@settings(max_examples=25)
+@given(jobs=st.lists(st.builds(ScoreJob, TOKENS, TOKENS), min_size=1, max_size=8), limits=LIMITS)
+def test_log_likelihoods(name, jobs, limits):
+    model = reference_model(name)
+    for job, output in zip(jobs, run(model, jobs, limits)[0], strict=True):
+        logprob, greedy = plain_likelihood(model, job.context, job.target)
+        assert (output.logprobs, output.greedy) == ([pytest.approx(logprob, abs=1e-3)], [greedy])
+
+
+@pytest.mark.parametrize("name", [*ON_TREE, *FALL_BACKS])
+@settings(max_examples=15)
+@given(prompts=st.lists(st.tuples(TOKENS, st.integers(1, 9)), min_size=1, max_size=8), limits=LIMITS)
+def test_greedy_generation(name, prompts, limits):
+    model = reference_model(name)
+    jobs = [GenerateJob(tokens, Decoding(limit), seed=0) for tokens, limit in prompts]
+    for job, output in zip(jobs, run(model, jobs, limits)[0], strict=True):
+        tokens, reason = [], "length"
+        while len(tokens) < job.decoding.max_tokens and reason == "length":
+            token = int(plain_logprobs(model, job.context, tokens)[-1].argmax())
+            tokens, reason = (tokens, "end") if token in TokenDecoder.end_tokens else ([*tokens, token], reason)
+        assert (output.text, output.finish_reason) == (TokenDecoder().text(tokens), reason)
+
+
+def test_long_answers_outgrow_their_first_buffers(monkeypatch):
+    monkeypatch.setattr(TokenDecoder, "end_tokens", frozenset())
+    model = reference_model("llama")
+    jobs = [GenerateJob(np.array([9, 9, last], np.int32), Decoding(20 * last), seed=0) for last in (3, 5, 1, 4)]
+    for job, output in zip(jobs, run(model, jobs, Limits(8, 4, 2, 2**20))[0], strict=True):
+        tokens = list(map(int, output.text.split()))
+        assert plain_logprobs(model, job.context, tokens[:-1]).argmax(-1).tolist() == tokens
+
+
+def test_the_probe_catches_what_the_config_does_not_say():
+    def mix_neighbours(module, arguments, output):
+        return output + torch.nn.functional.pad(output, (0, 0, 1, 0))[:, :-1]
+
+    model = make_model("llama")
+    model.model.layers[0].mlp.register_forward_hook(mix_neighbours)
+    jobs = [long_job(), ScoreJob(np.array([10, 11, 5], np.int32), np.array([6], np.int32))]
+    outputs, progress = run(model, jobs)
+    assert "a tree mask changes the model's output" in progress.notes[0]
+    assert outputs[1].logprobs == [pytest.approx(plain_likelihood(model, jobs[1].context, jobs[1].target)[0], abs=1e-3)]
+
+
+def test_a_model_that_sees_ahead_is_refused():
+    assert "not causal" in error_of(run, make_model("encoder"), [long_job()])
+
+
+@torch.inference_mode()
+def test_the_maskless_path_for_gpus_gives_the_same_logits():
+    model = make_model("llama")
+    tokens = np.arange(10, 50, dtype=np.int32)
+    expected = model(torch.tensor(tokens[None])).logits[0]
+    walker = Walker(model, PrefixTree.of([tokens]), Limits(16, 4, 1, 1), flash=True)
+    with routed_attention(model):
+        found = [walker.feed(start, stop, np.arange(stop - start)) for start, stop in even_spans(0, 40, 16)]
+    assert torch.allclose(torch.cat(found), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["llama", "alibi"])
+def test_logits_are_computed_only_where_they_are_scored(name):
+    model, rows = make_model(name), []
+    model.get_output_embeddings().register_forward_hook(lambda module, inputs, output: rows.append(output.shape[1]))
+    run(model, [ScoreJob(np.full(120, 9, np.int32), np.array([7], np.int32))], Limits(512, 16, 8, 2**20))
+    assert rows[-1] == 1
+    assert max(rows) < 10  # the probes
+
+
+@pytest.mark.parametrize("name", ["llama", "alibi"])
+def test_logits_that_are_not_finite_fail_the_request(name):
+    model = make_model(name)
+    model.get_output_embeddings().register_forward_hook(lambda module, inputs, output: output * torch.nan)
+    work = Work([Fitted(None, [long_job()]), Fitted(None, [GenerateJob(long_job().context, Decoding(3), 0)])])
+    finished = run_work(model, work, TokenDecoder(), ROOMY, None, Progress(lambda progress: None, lambda text: None))
+    assert [output.status for batch in finished for _, output in batch] == ["failed", "failed"]
+
+
+class TestSampling:
+    CONTEXT = np.array([5, 6, 7], np.int32)
+
+    def texts(self, decoding, seeds, limits=ROOMY, name="llama"):
+        jobs = [GenerateJob(self.CONTEXT, decoding, seed) for seed in seeds]
+        return [output.text for output in run(reference_model(name), jobs, limits)[0]]
+
+    @pytest.fixture(autouse=True)
+    def endless(self, monkeypatch):
+        monkeypatch.setattr(TokenDecoder, "end_tokens", frozenset())
+
+    @pytest.mark.parametrize("name", ["llama", "alibi"])
+    def test_a_sample_depends_on_its_seed_and_not_on_its_batch(self, name):
+        decoding = Decoding(6, temperature=1.0)
+        together = self.texts(decoding, range(6), name=name)
+        assert len(set(together)) == 6
+        assert self.texts(decoding, [4, 2], Limits(2, 1, 1, 1), name) == [together[4], together[2]]
+
+    @pytest.mark.parametrize("cut", [{}, {"top_k": 3}, {"top_p": 0.5}])
+    def test_samples_follow_the_distribution(self, cut):
+        chances = np.exp(plain_logprobs(reference_model("llama"), self.CONTEXT, [])[0] / 0.3)
+        order = np.argsort(-chances)
+        kept = cut.get("top_k") or np.searchsorted(chances[order].cumsum(), cut.get("top_p", 1) * chances.sum()) + 1
+        chances[order[kept:]] = 0
+        drawn = np.array(list(map(int, self.texts(Decoding(1, temperature=0.3, **cut), range(3000)))))
+        assert chances[drawn].all()
+        assert np.bincount(drawn, minlength=VOCABULARY) / 3000 == pytest.approx(chances / chances.sum(), abs=0.03)
