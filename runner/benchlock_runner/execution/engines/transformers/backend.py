@@ -29,7 +29,8 @@ def run_work(
     _check_vocabulary(model, work)
     # The spec alone decides how to decode; the model's own config may hold a repetition penalty or beams.
     model.generation_config = GenerationConfig(decoder_start_token_id=model.generation_config.decoder_start_token_id)
-    pack_linear_layers(model)
+    if work.generate_jobs:
+        pack_linear_layers(model)
     drafts = [Draft(index, job, decoder) for index, job in enumerate(work.generate_jobs)]
     token_bytes = 0
     if obstacle is None:

@@ -63,7 +63,9 @@ class Batches:
         ):
             for index in group:
                 targets = torch.as_tensor(jobs[index].target, dtype=torch.long, device=device)
-                values, likeliest = read_targets(logits[low:high], torch.arange(high - low, device=device), targets)
+                values, likeliest = read_targets(
+                    logits[low:high].clone(), torch.arange(high - low, device=device), targets
+                )
                 results.append((index, Likelihood(sum(values), all(likeliest))))
                 self._advance(jobs[index].length)
         return results

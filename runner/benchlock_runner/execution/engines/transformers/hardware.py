@@ -27,6 +27,7 @@ def choose_device(requested: str) -> str:
         return requested
     if version("torch").endswith("+cpu"):  # spares a fully cached run the import
         return "cpu"
+    tune_torch()
     import torch
 
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
@@ -38,10 +39,11 @@ def limits_for(device: str, weight_bytes: int, chunk_tokens: int | None, rows: i
 
         spare = torch.cuda.get_device_properties(device).total_memory - weight_bytes
         return Limits(chunk_tokens or 2048, 1024, rows or 256, max(spare // 2, GIB // 4))
-    return Limits(chunk_tokens or 512, 128, rows or 48, max(weight_bytes // 2, GIB))
+    return Limits(chunk_tokens or 512, 64, rows or 48, max(weight_bytes // 2, GIB))
 
 
-def prepare_threads() -> None:
-    """Must run before torch is imported. Threads that spin for long starve each other on a busy machine."""
+def tune_torch() -> None:
+    """Takes effect only before torch is imported, and yields to the user's own settings."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: each chunk's logits are fresh memory
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # threads that spin for long starve on a busy machine

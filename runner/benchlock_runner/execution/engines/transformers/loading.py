@@ -7,13 +7,13 @@ from typing import Any
 
 from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_runner.execution.engines.transformers.checkpoint import Checkpoint
-from benchlock_runner.execution.engines.transformers.hardware import prepare_threads
+from benchlock_runner.execution.engines.transformers.hardware import tune_torch
 
 
 @contextmanager
 def _loading(what: str, checkpoint: Checkpoint) -> Iterator[Any]:
     """Yields the transformers module. Collecting garbage during its imports only costs time."""
-    prepare_threads()
+    tune_torch()
     was_collecting = gc.isenabled()
     gc.disable()
     try:

@@ -31,9 +31,14 @@ def logits_at(model: Any, rows: Tensor, columns: Tensor, **inputs: Any) -> Tenso
 
 
 def read_targets(logits: Tensor, rows: Tensor, targets: Tensor) -> tuple[list[float], list[bool]]:
-    """Each target's log-probability in its row of `logits`, and whether it is that row's likeliest token."""
-    totals = torch.cat([part.logsumexp(-1) for part in logits.split(ROWS_AT_ONCE)])
-    return (logits[rows, targets] - totals[rows]).tolist(), (logits.argmax(-1)[rows] == targets).tolist()
+    """Each target's log-probability in its row of `logits`, and whether it is that row's likeliest token.
+
+    `logits` is overwritten.
+    """
+    likeliest = logits.argmax(-1)[rows] == targets
+    for part in logits.split(ROWS_AT_ONCE):  # in place, so that memory holds the logits once
+        part.copy_(part.log_softmax(-1))
+    return logits[rows, targets].tolist(), likeliest.tolist()
 
 
 def extend(drafts: Sequence[Draft], logits: Tensor) -> None:

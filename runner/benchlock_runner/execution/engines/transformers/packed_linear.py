@@ -1,9 +1,11 @@
 """On a CPU, float32 weights stored in the layout that oneDNN's matrix kernels read.
 
-Otherwise every product rearranges its weights first, which is much of the cost of a small batch.
+Otherwise every product rearranges its weights first, which is a quarter of the cost of a decoding step.
 These are the operators that `torch.compile` itself uses for the purpose.
 """
 
+import ctypes
+import platform
 from typing import Any
 
 import torch
@@ -37,6 +39,8 @@ def pack_linear_layers(model: Any) -> None:
         layer = model.get_submodule(name)
         weight = layer.weight.detach()
         model.set_submodule(name, PackedLinear(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
+        if platform.libc_ver()[0] == "glibc":  # it would keep the freed weights, in another thread's heap
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _kernels_work() -> bool:

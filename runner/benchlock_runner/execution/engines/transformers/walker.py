@@ -93,11 +93,12 @@ class Walker:
 
 
 def _attend_block(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float) -> Tensor:
-    groups = len(query) // len(keys)
-    # Only the CPU's fused kernel takes grouped heads together with a mask.
-    if groups > 1 and (mask is None or query.device.type != "cpu"):
-        keys, values, groups = keys.repeat_interleave(groups, 0), values.repeat_interleave(groups, 0), 1
-    bias = causal_lower_right(query.shape[1], keys.shape[1]) if mask is None else mask
-    return scaled_dot_product_attention(
-        query[None], keys[None], values[None], bias, scale=scale, enable_gqa=groups > 1
-    )[0]
+    heads, count, width = query.shape
+    groups = heads // len(keys)
+    if mask is None:
+        keys, values = keys.repeat_interleave(groups, 0), values.repeat_interleave(groups, 0)
+        mask = causal_lower_right(count, keys.shape[1])
+    else:  # heads that share their keys become more queries of one head, which every fused kernel takes
+        query, mask = query.reshape(len(keys), -1, width), mask.repeat(groups, 1)
+    output = scaled_dot_product_attention(query[None], keys[None], values[None], mask, scale=scale)
+    return output.reshape(heads, count, -1)
