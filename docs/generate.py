@@ -1,0 +1,83 @@
+"""Writes the pages that come from the schema and the metric catalogue. Run by `make docs`."""
+
+import json
+from pathlib import Path
+
+from benchlock_compiler.spec.schema import SCHEMA, editor_schema
+from benchlock_frozen.catalogue import CATALOGUE
+
+DEFINITIONS = SCHEMA["$defs"]
+SECTIONS = {
+    "Spec": SCHEMA,
+    "Scenario": DEFINITIONS["scenario"],
+    "source": DEFINITIONS["source"],
+    "join": DEFINITIONS["join"],
+    "shots": DEFINITIONS["shots"],
+    "generate": DEFINITIONS["generate"],
+    "chat": DEFINITIONS["scenario"]["properties"]["chat"],
+    "overflow": DEFINITIONS["scenario"]["properties"]["overflow"]["else"],
+    "Metric": DEFINITIONS["metric"],
+    "extract": DEFINITIONS["extract"],
+    "Aggregate": DEFINITIONS["aggregate"],
+}
+KINDS = {
+    "template": "template",
+    "templates": "template, or a list",
+    "indices": "number or template, or a list",
+    "number": "number or template",
+    "text": "text",
+    "string": "text",
+    "integer": "number",
+    "boolean": "true or false",
+    "array": "list",
+    "extract": "text or mapping",
+}
+INTRODUCTION = """\
+# Spec reference
+
+Generated from the schema by `make docs`. For completion and checking in an editor, save the output of
+`benchlock schema` (here: [spec.schema.json](spec.schema.json)) and start the spec with
+`# yaml-language-server: $schema=spec.schema.json`.
+"""
+
+
+def spelt(value) -> str:
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def kind(schema) -> str:
+    if "enum" in schema:
+        return ", ".join(map(spelt, schema["enum"]))
+    if "$ref" in schema:
+        return KINDS.get(schema["$ref"].rpartition("/")[2], "mapping")
+    if isinstance(schema["type"], list):
+        return f"{kind(schema['else'])}, or a list" if "array" in schema["type"] else "text or mapping"
+    return KINDS.get(schema["type"], "mapping")
+
+
+def reference() -> str:
+    lines = [INTRODUCTION]
+    for title, section in SECTIONS.items():
+        lines += [f"## {title}\n", "| Key | Takes | Meaning |", "|---|---|---|"]
+        for key, schema in section["properties"].items():
+            if key != "literal":
+                description = schema.get("description") or DEFINITIONS[key]["description"]
+                lines.append(f"| `{key}` | {kind(schema)} | {description} |")
+        lines.append("")
+    lines += ["## Metrics\n", "| Name | Scores | Meaning | Options, default first |", "|---|---|---|---|"]
+    for name, info in CATALOGUE.items():
+        options = "; ".join(
+            f"`{key}`: " + ", ".join(map(spelt, dict.fromkeys((option.default, *option.values))))
+            for key, option in info.options.items()
+        )
+        lines.append(f"| `{name}` | {', '.join(info.forms)} | {info.description} | {options} |")
+    return "\n".join(lines) + "\n"
+
+
+def pages() -> dict[str, str]:
+    return {"spec-reference.md": reference(), "spec.schema.json": json.dumps(editor_schema(), indent=1) + "\n"}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        (Path(__file__).parent / name).write_text(text, encoding="utf-8")

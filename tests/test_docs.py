@@ -1,0 +1,61 @@
+import re
+import runpy
+import shlex
+
+import pytest
+from jsonschema import Draft202012Validator
+from ruamel.yaml import YAML
+from support import ROOT, SMOLLM, cli, read_json
+
+import benchlock
+from benchlock_compiler.library import library
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_generated_pages_are_current():
+    for name, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run `make docs`"
+
+
+def test_the_published_schema_takes_real_specs_and_refuses_a_misspelt_key():
+    schema = read_json(ROOT / "docs/spec.schema.json")
+    Draft202012Validator.check_schema(schema)
+    validator = Draft202012Validator(schema)
+    for spec in [*library().values(), *blocks("docs/specs.md", "yaml")]:
+        validator.validate(YAML(typ="safe").load(spec))
+    assert not validator.is_valid({"scenarios": {"s": {"promt": "x"}}})
+    assert not validator.is_valid({"scenarios": {"s": {"metrics": ["acuracy"]}}})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readmes_example(project, tiny):
+    project.write("quiz.yaml", blocks("README.md", "yaml")[0])
+    project.write("quiz.csv", "question,answer\n1+1?,2\n2+2?,4\n3+3?,6\n")
+    (script,) = (block for block in blocks("README.md", "sh") if "quiz.yaml" in block)
+    for line in script.splitlines():
+        cli(*shlex.split(line.replace("MODEL", str(tiny.folder())), comments=True)[1:])
+    assert benchlock.Run("run").scores()["n"].to_list() == [3, 3]
+
+
+def test_the_example_of_reuse(project):
+    project.write("mine.jsonl", [{"goal": goal, "sol1": "x", "sol2": "y", "label": 0} for goal in "abc"])
+    instances = benchlock.compile(project.write("spec.yaml", blocks("docs/specs.md", "yaml")[0]), "frozen").instances()
+    assert instances["scenario"].unique(maintain_order=True).to_list() == ["piqa/k=0", "piqa/k=2", "bare"]
+
+
+def test_the_python_example_and_the_list_of_names(project):
+    (example,) = blocks("docs/python.md", "python")
+    exec(example)
+    assert read_json("run/scores.json")["model"] == SMOLLM
+    text = (ROOT / "docs/python.md").read_text()
+    assert [name for name in benchlock.__all__ if f"`{name}" not in text or not getattr(benchlock, name)] == []
