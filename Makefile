@@ -23,6 +23,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/.benchmarks
+	$(BIN)/python benchmarks/diff_speed.py
 	$(BIN)/python benchmarks/against_harness.py
 
 figures: $(VENV)/.installed

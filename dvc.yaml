@@ -24,6 +24,9 @@ stages:
     cmd: benchlock run artifacts/frozen/demo/instances ${models.smollm2} --no-score --out artifacts/runs/demo/smollm2
     deps:
       - artifacts/frozen/demo/instances
+    params:
+      - benchlock.lock:
+          - models
     outs:
       - artifacts/runs/demo/smollm2/run.json
       - artifacts/runs/demo/smollm2/responses.parquet

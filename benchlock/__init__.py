@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from benchlock.api import compile, dry_run, run, score, show
     from benchlock.listing import list_benchmarks
     from benchlock.results import Benchmark, Run
+    from benchlock.review import Diff, check, diff, verify
     from benchlock_compiler.draws import Draw
     from benchlock_frozen.errors import BenchlockError, BenchlockWarning
 
@@ -17,14 +18,18 @@ __all__ = [
     "BenchlockError",
     "BenchlockWarning",
     "Benchmark",
+    "Diff",
     "Draw",
     "Run",
+    "check",
     "compile",
+    "diff",
     "dry_run",
     "list_benchmarks",
     "run",
     "score",
     "show",
+    "verify",
 ]
 _HOMES = (
     "benchlock_frozen.errors",
@@ -32,6 +37,7 @@ _HOMES = (
     "benchlock.listing",
     "benchlock.results",
     "benchlock.api",
+    "benchlock.review",
 )
 
 

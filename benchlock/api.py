@@ -1,7 +1,6 @@
 """The commands as functions."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -10,9 +9,10 @@ import polars as pl
 
 from benchlock.progress import shown_progress
 from benchlock.prompts import prompt_frame, select_instances
-from benchlock.results import Benchmark, Run, StrPath, score_frame
+from benchlock.results import Benchmark, Run, StrPath, location, score_frame
 from benchlock.targets import compile_into, compile_options, opened
-from benchlock_frozen.errors import BenchlockWarning
+from benchlock_frozen.errors import warn
+from benchlock_frozen.pins import Pins
 from benchlock_frozen.scores import Scores
 from benchlock_runner.execution.engine import Engine, EngineSettings
 from benchlock_runner.execution.engines import open_engine
@@ -28,9 +28,10 @@ def compile(
     limit: int | None = None,
     mirror: StrPath | None = None,
     allow_code: bool = False,
+    locked: bool = False,
 ) -> Benchmark:
     """Freeze a spec, given as a path or a library name, into the folder `out`."""
-    compile_into(spec, Path(out), compile_options(overrides, limit, mirror, allow_code))
+    compile_into(spec, Path(out), compile_options(overrides, limit, mirror, allow_code, locked))
     return Benchmark(out)
 
 
@@ -51,11 +52,12 @@ def run(
     limit: int | None = None,
     mirror: StrPath | None = None,
     allow_code: bool = False,
+    locked: bool = False,
 ) -> Run:
     """Run a model on a spec or a frozen benchmark, and score it. Cached responses are not computed again."""
-    check_replaceable(Path(out), os.fspath(model), overwrite)
-    with opened(_location(benchmark), compile_options(overrides, limit, mirror, allow_code)) as target:
-        runner = _engine(engine, model, dtype, device, options)
+    check_replaceable(Path(out), os.fspath(model), (options or {}).get("revision"), overwrite)
+    with opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target:
+        runner = _engine(engine, model, dtype, device, options, locked)
         with shown_progress(progress) as meter:
             stored = make_run(target.instances, target.benchmark, runner, chat, score, Path(out), meter)
             if score and target.benchmark is None:
@@ -64,7 +66,7 @@ def run(
         first = next(
             output for response in stored.responses() for output in response.outputs if output.status == "failed"
         )
-        warnings.warn(f"{failed:,} instances failed; the first: {first.error}", BenchlockWarning, stacklevel=2)
+        warn(f"{failed:,} instances failed; the first: {first.error}")
     return Run(out)
 
 
@@ -81,10 +83,11 @@ def dry_run(
     limit: int | None = None,
     mirror: StrPath | None = None,
     allow_code: bool = False,
+    locked: bool = False,
 ) -> pl.DataFrame:
     """One row that says what `run` would take: requests, tokens, and the share that the prefix tree saves."""
-    with opened(_location(benchmark), compile_options(overrides, limit, mirror, allow_code)) as target:
-        forecast = Session(target.instances, _engine(engine, model, dtype, device, options), chat).forecast()
+    with opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target:
+        forecast = Session(target.instances, _engine(engine, model, dtype, device, options, locked), chat).forecast()
     workload = forecast.workload
     saved = 1 - workload.tree_tokens / workload.prompt_tokens if workload.prompt_tokens else 0.0
     counts = {"instances": forecast.instances, "requests": forecast.requests, "cached": forecast.cached}
@@ -95,8 +98,8 @@ def score(
     run: StrPath | Run, *, benchmark: StrPath | Benchmark | None = None, out: StrPath | None = None
 ) -> pl.DataFrame:
     """Score a run's stored responses, by its own benchmark or by another scoring of the same prompts."""
-    scoring = None if benchmark is None else Path(_location(benchmark))
-    return score_frame(Scores.open(rescore(Path(_location(run)), scoring, None if out is None else Path(out))))
+    scoring = None if benchmark is None else Path(location(benchmark))
+    return score_frame(Scores.open(rescore(Path(location(run)), scoring, None if out is None else Path(out))))
 
 
 def show(
@@ -111,20 +114,19 @@ def show(
     limit: int | None = None,
     mirror: StrPath | None = None,
     allow_code: bool = False,
+    locked: bool = False,
 ) -> pl.DataFrame:
     """One row per request of the first `count` instances whose id begins with `id`.
 
     `prompt` is the frozen text or, with `model`, exactly what that model gets; `token_ids` is then set too.
     """
-    with opened(_location(benchmark), compile_options(overrides, limit, mirror, allow_code)) as target:
+    with opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target:
         instances = select_instances(target.instances, id, count)
-        engine = None if model is None else _engine("transformers", model, "auto", "cpu", options)
+        engine = None if model is None else _engine("transformers", model, "auto", "cpu", options, locked)
         return prompt_frame(instances, target.benchmark, engine, chat)
 
 
-def _location(stored: StrPath | Benchmark | Run) -> StrPath:
-    return stored.path if isinstance(stored, Benchmark | Run) else stored
-
-
-def _engine(name: str, model: StrPath, dtype: str, device: str, options: Mapping[str, object] | None) -> Engine:
-    return open_engine(name, EngineSettings(os.fspath(model), dtype, device, options or {}))
+def _engine(
+    name: str, model: StrPath, dtype: str, device: str, options: Mapping[str, object] | None, locked: bool
+) -> Engine:
+    return open_engine(name, EngineSettings(os.fspath(model), dtype, device, options or {}, Pins.find(Path(), locked)))

@@ -10,44 +10,19 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from benchlock.assignments import spec_overrides
-from benchlock_compiler.compilation import CompileOptions
-from benchlock_compiler.dependencies import dependencies
+from benchlock.params import PARAMS, benchmark_options, hub_model, read_params
+from benchlock_compiler.dependencies import Dependencies, dependencies
 from benchlock_compiler.library import find_spec, is_in_library
-from benchlock_compiler.spec.schema import NAME_PATTERN
-from benchlock_compiler.spec.tree import Node, read_text, read_yaml
-from benchlock_compiler.spec.validation import violations
-from benchlock_frozen.errors import BenchlockError, Problem, first_line
+from benchlock_compiler.spec.tree import Node, read_text
+from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.pins import Pins, Section
 from benchlock_frozen.publishing import publishing
 
-PARAMS = "params.yaml"
 PIPELINE = "dvc.yaml"
 ARTIFACTS = "artifacts"
 _MARK = {"generated_by": "benchlock pipeline"}
 _CHECK = "benchlock pipeline --check"
 _HEADER = "# `benchlock pipeline` writes the stages that carry its mark, and keeps all others.\nstages: {}\n"
-_TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
-_TEXTS = {"type": "array", "items": _TEXT}
-
-
-def _section(flags: dict[str, Any], required: str) -> dict[str, Any]:
-    """An entry's keys are the flags of its command."""
-    entry = {"type": "object", "properties": flags, "required": [required], "additionalProperties": False}
-    return {"type": "object", "additionalProperties": entry, "propertyNames": {"pattern": NAME_PATTERN}}
-
-
-_PARAMS_SCHEMA = {
-    "type": "object",
-    "required": ["benchmarks", "models"],
-    "properties": {
-        "benchmarks": _section(
-            {"spec": _TEXT, "limit": {"type": "integer"}, "set": _TEXTS, "mirror": _TEXT, "allow-code": _FLAG}, "spec"
-        ),
-        "models": _section(
-            {"model": _TEXT, "engine": _TEXT, "dtype": _TEXT, "device": _TEXT, "chat": _FLAG, "option": _TEXT}, "model"
-        ),
-    },
-}
 Stage = dict[str, Any]
 
 
@@ -73,6 +48,11 @@ def check_pipeline(folder: Path) -> None:
     stages = _read_pipeline(folder).get("stages") or {}
     present = {name: stage for name, stage in stages.items() if _is_generated(stage)}
     generated = _generated_stages(folder)
+    if "DVC_EXP_BASELINE_REV" in os.environ:  # `dvc exp run -S` may swap a hub model for a local one, and back
+        present, generated = (
+            {name: stage for name, stage in side.items() if not name.startswith("run-")}
+            for side in (present, generated)
+        )
     if stale := [name for name in {**generated, **present} if present.get(name) != generated.get(name)]:
         cause = f"these stages no longer match {PARAMS} and the files that the specs read: {', '.join(stale)}"
         raise BenchlockError(cause, "run `benchlock pipeline` to write them again", folder / PIPELINE)
@@ -101,49 +81,56 @@ def _read_pipeline(folder: Path) -> Any:
 
 
 def _generated_stages(folder: Path) -> dict[str, Stage]:
-    if not (folder / PARAMS).is_file():
-        raise BenchlockError("the file is missing", "it lists the `benchmarks` and the `models`", folder / PARAMS)
-    problems: list[Problem] = []
-    params = read_yaml(folder / PARAMS, problems)
-    if problems := problems + [violation.problem for violation in violations(params, _PARAMS_SCHEMA)]:
-        raise BenchlockError.of(problems)
+    params = read_params(folder)
     with chdir(folder):  # as DVC does, so relative paths mean the same to both
         return {name: stage | {"meta": dict(_MARK)} for name, stage in _stages(params)}
 
 
 def _stages(params: Node) -> Iterator[tuple[str, Stage]]:
-    yield "check-pipeline", {"cmd": _CHECK, "params": ["benchmarks", "models"]}
-    for name, benchmark in params["benchmarks"].entries.items():
+    benchmarks = params["benchmarks"].entries
+    reads = {
+        name: dependencies(find_spec(node.setting("spec")), benchmark_options(node))
+        for name, node in benchmarks.items()
+    }
+    check: Stage = {"cmd": _CHECK, "params": ["benchmarks", "models"]}
+    # DVC cannot watch a folder that holds the outputs, so a new file there is found by checking every time.
+    is_blind = any(_holds_outputs(folder) for found in reads.values() for folder in _searched(found))
+    yield "check-pipeline", check | ({"always_changed": True} if is_blind else {})
+    for name, benchmark in benchmarks.items():
         frozen = f"{ARTIFACTS}/frozen/{name}"
-        yield (
-            f"compile-{name}",
-            {
-                "cmd": [_CHECK, f"benchlock compile {_compile_arguments(name, benchmark)} --out {frozen}"],
-                "deps": _compile_dependencies(benchmark),
-                "outs": [frozen],
-            },
-        )
+        compiling = {
+            "cmd": [_CHECK, f"benchlock compile {_compile_arguments(name, benchmark)} --out {frozen}"],
+            "deps": _compile_dependencies(reads[name]),
+            **_pins_read({"datasets": reads[name].datasets, "urls": reads[name].urls}),
+            "outs": [frozen],
+        }
+        yield f"compile-{name}", compiling
         for label, model in params["models"].entries.items():
-            run = f"{ARTIFACTS}/runs/{name}/{label}"
-            responses = [f"{run}/run.json", f"{run}/responses.parquet"]
-            local_model = [_relative(path) for path in [Path(model.setting("model"))] if path.exists()]
-            yield (
-                f"run-{name}-on-{label}",
-                {
-                    "cmd": f"benchlock run {frozen}/instances ${{models.{label}}} --no-score --out {run}",
-                    "deps": [f"{frozen}/instances", *local_model],
-                    "outs": responses,
-                },
-            )
-            yield (
-                f"score-{name}-on-{label}",
-                {
-                    "cmd": f"benchlock score {run} --benchmark {frozen}",
-                    "deps": [f"{frozen}/manifest.json", f"{frozen}/references", *responses],
-                    "outs": [f"{run}/scores.parquet"],
-                    "metrics": [{f"{run}/scores.json": {"cache": False}}],
-                },
-            )
+            yield from _model_stages(f"{name}-on-{label}", frozen, f"{ARTIFACTS}/runs/{name}/{label}", label, model)
+
+
+def _model_stages(name: str, frozen: str, run: str, label: str, model: Node) -> Iterator[tuple[str, Stage]]:
+    responses = [f"{run}/run.json", f"{run}/responses.parquet"]
+    local_model = [_relative(path) for path in [Path(model.setting("model"))] if path.exists()]
+    running = {
+        "cmd": f"benchlock run {frozen}/instances ${{models.{label}}} --no-score --out {run}",
+        "deps": [f"{frozen}/instances", *local_model],
+        **_pins_read({"models": hub_model(model)}),
+        "outs": responses,
+    }
+    scoring = {
+        "cmd": f"benchlock score {run} --benchmark {frozen}",
+        "deps": [f"{frozen}/manifest.json", f"{frozen}/references", *responses],
+        "outs": [f"{run}/scores.parquet"],
+        "metrics": [{f"{run}/scores.json": {"cache": False}}],
+    }
+    yield from ((f"run-{name}", running), (f"score-{name}", scoring))
+
+
+def _pins_read(uses: dict[Section, object]) -> Stage:
+    """A stage depends on the lock file's sections as parameters, so that other pins can move without it."""
+    path, sections = Pins.find(Path()).path, [section for section, used in uses.items() if used]
+    return {"params": [{_relative(path): sections}]} if path and sections else {}
 
 
 def _compile_arguments(name: str, benchmark: Node) -> str:
@@ -162,24 +149,24 @@ def _compile_arguments(name: str, benchmark: Node) -> str:
     return " ".join(words + ["--allow-code"] * benchmark.setting("allow-code", False))
 
 
-def _compile_dependencies(benchmark: Node) -> list[str]:
-    mirror = benchmark.setting("mirror")
-    overrides = spec_overrides(benchmark.setting("set"))
-    found = dependencies(
-        find_spec(benchmark.setting("spec")), CompileOptions(overrides, mirror=mirror and Path(mirror))
-    )
-    here = Path.cwd()
-    # A glob's folder stands for its files, so that DVC sees a new one. It must not hold the outputs.
-    folders = [path for path in found.searched if not (here / ARTIFACTS).is_relative_to(path.resolve())]
-    paths = [
-        path
-        for path in (*found.files, *folders)
-        if not any(
-            path.resolve() != other.resolve() and path.resolve().is_relative_to(other.resolve()) for other in folders
-        )
-        and (not is_in_library(path) or (path.resolve().is_relative_to(here) and "site-packages" not in path.parts))
-    ]
-    return sorted(set(map(_relative, paths)))
+def _compile_dependencies(found: Dependencies) -> list[str]:
+    """A glob's folder stands for its files, so that DVC sees a new one."""
+    folders = [folder.resolve() for folder in _searched(found) if not _holds_outputs(folder)]
+    files = [*found.files, *(path for pattern in found.patterns for path in pattern.files())]
+    paths = [path for path in (*files, *folders) if not set(folders) & set(path.resolve().parents)]
+    return sorted({_relative(path) for path in paths if not _is_installed(path)})
+
+
+def _searched(found: Dependencies) -> list[Path]:
+    return [folder for pattern in found.patterns if (folder := pattern.searched_folder()) is not None]
+
+
+def _holds_outputs(folder: Path) -> bool:
+    return Path(ARTIFACTS).resolve().is_relative_to(folder.resolve())
+
+
+def _is_installed(path: Path) -> bool:
+    return is_in_library(path) and (not path.resolve().is_relative_to(Path.cwd()) or "site-packages" in path.parts)
 
 
 def _relative(path: Path) -> str:

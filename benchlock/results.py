@@ -81,3 +81,7 @@ class Run:
 def score_frame(scores: Scores) -> pl.DataFrame:
     rows = [{"scenario": scenario, "metric": metric, **score.record()} for scenario, metric, score in scores.rows()]
     return frame_of(rows, _SCORE_SCHEMA)
+
+
+def location(stored: StrPath | Benchmark | Run) -> StrPath:
+    return stored.path if isinstance(stored, Benchmark | Run) else stored

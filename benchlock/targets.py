@@ -4,16 +4,17 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchlock.results import StrPath
+from benchlock.revisions import check_out, is_revision
 from benchlock_compiler.compilation import CompileOptions, compile_spec
 from benchlock_compiler.library import find_spec, library
 from benchlock_frozen.benchmark import INSTANCES, MANIFEST, FrozenBenchmark
 from benchlock_frozen.cache import cache_folder
-from benchlock_frozen.errors import BenchlockError, BenchlockWarning
+from benchlock_frozen.errors import BenchlockError, BenchlockWarning, warn
 from benchlock_frozen.instances import HEADER, InstanceSet
 
 
@@ -22,44 +23,76 @@ class Target:
     instances: InstanceSet
     benchmark: FrozenBenchmark | None  # None for instances that were handed out without references
 
+    def whole(self) -> FrozenBenchmark:
+        if self.benchmark is None:
+            hint = "name the frozen folder that holds them"
+            raise BenchlockError("these are instances alone, without their references", hint, self.instances.folder)
+        return self.benchmark
+
 
 def compile_options(
-    overrides: Mapping[str, object] | None, limit: int | None, mirror: StrPath | None, allow_code: bool
+    overrides: Mapping[str, object] | None,
+    limit: int | None,
+    mirror: StrPath | None,
+    allow_code: bool,
+    locked: bool = False,
 ) -> CompileOptions:
     mirror = mirror or os.environ.get("BENCHLOCK_MIRROR")
-    return CompileOptions(overrides or {}, limit, Path(mirror).expanduser() if mirror else None, allow_code)
+    return CompileOptions(overrides or {}, limit, Path(mirror).expanduser() if mirror else None, allow_code, locked)
 
 
 def compile_into(spec: StrPath, out: Path, options: CompileOptions) -> FrozenBenchmark:
     benchmark, doubts = compile_spec(find_spec(os.fspath(spec)), out, options)
     for doubt in doubts:
-        warnings.warn(str(doubt), BenchlockWarning, stacklevel=3)
+        warn(doubt.problem())
     return benchmark
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """In the cache, since a benchmark can be larger than the system's temporary space."""
+    with tempfile.TemporaryDirectory(dir=cache_folder("scratch").resolve()) as scratch:
+        yield Path(scratch)
 
 
 @contextmanager
 def opened(target: StrPath, options: CompileOptions) -> Iterator[Target]:
     """A spec is compiled into a scratch folder that lasts as long as the block."""
-    frozen = _frozen_target(Path(target))
-    if frozen is None:
-        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
-            benchmark = compile_into(target, Path(scratch), options)
-            yield Target(benchmark.instances(), benchmark)
-    elif options.overrides or options.limit is not None:
-        hint = "give --set and --limit to `compile`, or name the spec"
-        raise BenchlockError("a frozen benchmark cannot be changed", hint, target)
-    else:
+    if frozen := frozen_target(Path(target), options):
         yield frozen
+        return
+    with scratch_folder() as scratch:
+        benchmark = compile_into(target, scratch, options)
+        yield Target(benchmark.instances(), benchmark)
 
 
-def _frozen_target(folder: Path) -> Target | None:
-    if (folder / MANIFEST).is_file():
-        benchmark = FrozenBenchmark.open(folder)
-        return Target(benchmark.instances(), benchmark)
-    for instances in (folder, folder / INSTANCES):
-        if (instances / HEADER).is_file():
-            return Target(InstanceSet.open(instances), None)
-    if folder.is_dir() and str(folder) not in library():
-        hint = "name a spec, a library benchmark or a folder that `compile` wrote; if DVC tracks it, run `dvc pull`"
-        raise BenchlockError(f"this folder is not a frozen benchmark: it has no {MANIFEST}", hint, folder)
-    return None
+@contextmanager
+def opened_at_revision(target: StrPath, options: CompileOptions) -> Iterator[FrozenBenchmark]:
+    """Also takes `GITREV:path`. Overrides and a limit apply if it is a spec."""
+    with ExitStack() as stack:
+        naming: AbstractContextManager[None] = nullcontext()
+        if is_revision(text := os.fspath(target)):
+            checkout, target = check_out(text, stack.enter_context(scratch_folder()), options)
+            naming = checkout.naming()
+        with naming, warnings.catch_warnings(action="ignore", category=BenchlockWarning):
+            benchmark = stack.enter_context(
+                opened(target, CompileOptions() if Path(target, MANIFEST).is_file() else options)
+            ).whole()
+        yield benchmark
+
+
+def frozen_target(folder: Path, options: CompileOptions) -> Target | None:
+    """None if it is a spec or a library name."""
+    headed = [instances for instances in (folder, folder / INSTANCES) if (instances / HEADER).is_file()]
+    if not (headed or (folder / MANIFEST).is_file()):
+        if folder.is_dir() and str(folder) not in library():
+            hint = "name a spec, a library benchmark or a folder that `compile` wrote; if DVC tracks it, run `dvc pull`"
+            raise BenchlockError(f"this folder is not a frozen benchmark: it has no {MANIFEST}", hint, folder)
+        return None
+    if options.overrides or options.limit is not None:
+        hint = "give --set and --limit to `compile`, or name the spec"
+        raise BenchlockError("a frozen benchmark cannot be changed", hint, folder)
+    if not (folder / MANIFEST).is_file():
+        return Target(InstanceSet.open(headed[0]), None)
+    benchmark = FrozenBenchmark.open(folder)
+    return Target(benchmark.instances(), benchmark)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from benchlock_compiler.checks.rules import RULES
 from benchlock_compiler.spec.schema import SCHEMA, editor_schema
 from benchlock_frozen.catalogue import CATALOGUE
 
@@ -71,6 +72,8 @@ def reference() -> str:
             for key, option in info.options.items()
         )
         lines.append(f"| `{name}` | {', '.join(info.forms)} | {info.description} | {options} |")
+    lines += ["\n## Checks\n", "| Code | Finds | Also on compile |", "|---|---|---|"]
+    lines += [f"| `{code}` | {rule.fault} | {'yes' * rule.on_compile} |" for code, rule in RULES.items()]
     return "\n".join(lines) + "\n"
 
 

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from support import Project
 
+pytest_plugins = ["pytester"]
 os.environ.update(DVC_NO_ANALYTICS="1", HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -15,6 +16,7 @@ def private_cache(tmp_path_factory, monkeypatch):
     cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("BENCHLOCK_CACHE", str(cache))
     monkeypatch.delenv("BENCHLOCK_MIRROR", raising=False)
+    monkeypatch.delenv("BENCHLOCK_LOCKED", raising=False)
     return cache
 
 

@@ -4,9 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
-from http.server import ThreadingHTTPServer
 from pathlib import Path
 from textwrap import dedent
 
@@ -103,11 +100,10 @@ def read_json(path):
     return json.loads(Path(path).read_text())
 
 
-@contextmanager
-def serving(handler):
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+def git(*arguments, **keywords):
+    return command("git", "-c", "user.name=test", "-c", "user.email=test@example.org", *arguments, **keywords)
+
+
+def commit(**keywords):
+    git("add", "--all", **keywords)
+    git("commit", "--quiet", "--message", "step", **keywords)

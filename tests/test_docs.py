@@ -5,10 +5,10 @@ import shlex
 import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
-from support import ROOT, SMOLLM, cli, read_json
 
 import benchlock
 from benchlock_compiler.library import library
+from support import ROOT, SMOLLM, cli, read_json
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -7,7 +7,7 @@ import warnings
 
 from rich.text import Text
 
-from benchlock.cli.commands import app
+from benchlock.cli.app import app
 from benchlock.terminal import console, inert
 from benchlock_frozen.errors import BenchlockError, BenchlockWarning
 

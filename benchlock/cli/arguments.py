@@ -29,6 +29,17 @@ Mirror = Annotated[
     ),
 ]
 AllowCode = Annotated[bool, Option("--allow-code", help="Run Python that the spec names.", rich_help_panel=_COMPILING)]
+Locked = Annotated[
+    bool,
+    Option(
+        "--locked",
+        help="Refuse what benchlock.lock does not pin. Default: $BENCHLOCK_LOCKED.",
+        rich_help_panel=_COMPILING,
+    ),
+]
+Tokenizer = Annotated[
+    str | None, Option(metavar="NAME", help="Count tokens with this tokenizer, instead of estimating.")
+]
 Chat = Annotated[bool, Option("--chat", help="Send messages through the model's chat template.", rich_help_panel=MODEL)]
 EngineOptions = Annotated[
     list[str] | None,
@@ -42,7 +53,10 @@ class Compiling(TypedDict):
     limit: int | None
     mirror: Path | None
     allow_code: bool
+    locked: bool
 
 
-def compiling(sets: list[str] | None, limit: int | None, mirror: Path | None, allow_code: bool) -> Compiling:
-    return Compiling(overrides=spec_overrides(sets), limit=limit, mirror=mirror, allow_code=allow_code)
+def compiling(
+    sets: list[str] | None, limit: int | None, mirror: Path | None, allow_code: bool, locked: bool
+) -> Compiling:
+    return Compiling(overrides=spec_overrides(sets), limit=limit, mirror=mirror, allow_code=allow_code, locked=locked)

@@ -3,12 +3,15 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.table import Column, Table
 
 from benchlock.terminal import console, inert
+
+if TYPE_CHECKING:
+    from benchlock import Diff
 
 _ALWAYS_COUNTED = ("n", "failed", "cut", "unparsed")
 
@@ -131,3 +134,67 @@ def print_library(entries: Sequence[Mapping[str, str | None]], as_json: bool) ->
         _print_table(
             ["name", "description", "licence"], [], [[value or "" for value in entry.values()] for entry in entries]
         )
+
+
+def print_diff(diff: "Diff", as_json: bool, as_markdown: bool) -> None:
+    stdout = console()
+    if as_json:
+        print_json(diff.to_dict())
+    elif as_markdown:
+        print(diff.to_markdown(), end="")
+    elif stdout.color_system and not stdout.no_color:
+        stdout.print(diff, soft_wrap=True)
+    else:
+        print(diff)
+
+
+def print_findings(findings: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    from benchlock_compiler.checks.inspector import Finding
+
+    if as_json:
+        print_json(findings)
+        return
+    for finding in findings:
+        headline, _, details = str(
+            Finding(**{key: finding[key] for key in Finding.__match_args__}).problem()
+        ).partition("\n")
+        _print_line(headline, "bold yellow")
+        _print_line(details)
+    _print_line(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
+
+
+def print_proofs(proofs: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(proofs)
+        return
+    for proof in proofs:
+        word, style = {True: ("ok", "green"), False: ("FAILED", "bold red"), None: ("not tried", "yellow")}[proof["ok"]]
+        _print_line(f"{word}: {proof['subject']}: {proof['detail']}", style)
+
+
+def print_pins(pins: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(pins)
+        return
+    for pin in pins:
+        state = "kept" if pin["previous"] == pin["pin"] else f"was {pin['previous']}" if pin["previous"] else "new"
+        _print_line(f"{pin['section']}: {pin['name']} {pin['pin']} ({state})")
+    if not pins:
+        _print_line("Nothing remote to pin.")
+
+
+def print_new_repository(folder: Path, files: Sequence[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"folder": str(folder), "files": files})
+        return
+    spec = files[0]
+    steps = {
+        f"benchlock show {spec}": "read a prompt",
+        f"benchlock check {spec}": "find faults",
+        "pytest": "compare the prompts with their snapshot",
+        "dvc repro": "compile, run and score",
+    }
+    _print_line("\n  ".join([f"Wrote, in {folder}:", *files]))
+    _print_line(
+        "\n  ".join(["Next, in that folder:", *(f"{step:{len(spec) + 17}} # {why}" for step, why in steps.items())])
+    )

@@ -1,24 +1,44 @@
-"""The local files that compiling a spec would read, found without reading any rows."""
+"""What compiling a spec would read, found without reading any rows."""
 
 import glob
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.sources.generators import code_file
 from benchlock_compiler.sources.mirror import Mirror
-from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Source
+from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Source, UrlSource
 from benchlock_compiler.sources.reader import matching_files
 from benchlock_compiler.spec.loader import load_spec
+from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError, Problem
+
+
+class Pattern(NamedTuple):
+    folder: Path
+    text: str  # a path or a glob
+    place: Place
+
+    def files(self) -> list[Path]:
+        return matching_files(*self)
+
+    def searched_folder(self) -> Path | None:
+        """Where a new file could come to match."""
+        path = Path(self.text).expanduser()
+        if (self.folder / path).is_file():
+            return None
+        return self.folder.joinpath(*takewhile(lambda part: not glob.has_magic(part), path.parts))
 
 
 @dataclass(frozen=True)
 class Dependencies:
-    files: list[Path]
-    searched: list[Path]  # folders in which a new file could match a glob
+    files: list[Path]  # the spec, its bases, its templates and the mirror
+    patterns: list[Pattern]  # data and code
+    datasets: list[HubSource]  # those that no mirror holds
+    urls: list[UrlSource]
 
 
 def dependencies(path: Path, options: CompileOptions) -> Dependencies:
@@ -26,23 +46,21 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
     spec = load_spec(path, options.overrides, problems)
     if problems:
         raise BenchlockError.of(problems)
-    mirror = Mirror.read(options.mirror) if options.mirror else Mirror()
-    files = [*spec.files, *filter(None, [options.mirror])]
-    searched = []
-    for source in (source for scenario in spec.scenarios for source in scenario.sources):
-        for folder, pattern in _patterns(source, mirror):
-            files += matching_files(folder, pattern, source.place)
-            if not (folder / Path(pattern).expanduser()).is_file():
-                fixed = takewhile(lambda part: not glob.has_magic(part), Path(pattern).expanduser().parts)
-                searched.append(folder.joinpath(*fixed))
-    return Dependencies(list(dict.fromkeys(files)), list(dict.fromkeys(searched)))
+    mirror = Mirror.read(options.mirror)
+    sources = [source for scenario in spec.scenarios for source in scenario.sources]
+    return Dependencies(
+        [*spec.files, *filter(None, [options.mirror])],
+        list(dict.fromkeys(pattern for source in sources for pattern in _patterns(source, mirror))),
+        [source for source in sources if isinstance(source, HubSource) and not mirror.hub_pattern(source)],
+        [source for source in sources if isinstance(source, UrlSource)],
+    )
 
 
-def _patterns(source: Source, mirror: Mirror) -> Iterator[tuple[Path, str]]:
+def _patterns(source: Source, mirror: Mirror) -> Iterator[Pattern]:
     if isinstance(source, FileSource):
-        yield from ((source.place.folder, pattern) for pattern in source.patterns)
+        yield from (Pattern(source.place.folder, text, source.place) for text in source.patterns)
     elif isinstance(source, HubSource):
-        yield from ((mirror.root, pattern) for pattern in filter(None, [mirror.hub_pattern(source)]))
-    else:
-        path = code_file(source) if isinstance(source, GeneratorSource) else mirror.url_path(source.url)
-        yield from ((Path(), str(found)) for found in filter(None, [path]))
+        if text := mirror.hub_pattern(source):
+            yield Pattern(mirror.root, text, source.place)
+    elif path := code_file(source) if isinstance(source, GeneratorSource) else mirror.url_path(source.url):
+        yield Pattern(Path(), str(path), source.place)

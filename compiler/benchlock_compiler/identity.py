@@ -20,6 +20,16 @@ class RowHasher:
     def __call__(self, fields: Mapping[str, Any]) -> str:
         return digest(self._without_gold(fields, ()))[:ID_DIGITS]
 
+    def asked(self, fields: Mapping[str, Any]) -> list[object]:
+        """The values that the prompt reads: equal for two copies, however their options are shuffled."""
+        values = []
+        for path in sorted(self._prompt_paths):
+            value: Any = fields
+            for key in path:
+                value = value.get(key) if isinstance(value, dict) else value
+            values.append(value)
+        return values
+
     def _row_paths(self, templates: Iterable[Template], inside: tuple[str, ...] = ()) -> Iterator[FieldPath]:
         for path in (path for template in templates for path in template.paths):
             if path[0] in self._variables and path[0] not in inside:

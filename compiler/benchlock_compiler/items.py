@@ -12,7 +12,7 @@ from benchlock_compiler.identity import RowHasher
 from benchlock_compiler.joins import joined
 from benchlock_compiler.sources.model import Row, Source
 from benchlock_compiler.sources.reader import SourceReader
-from benchlock_compiler.spec.model import Scenario
+from benchlock_compiler.spec.model import Join, Scenario
 from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.template import Scope, Template
 from benchlock_compiler.templates.values import with_nulls
@@ -51,9 +51,11 @@ class ItemTable:
         self._hash = RowHasher(scenario)
         self.items: list[Item] = []
 
-    def load(self, source: Source, where: Template | None, sources: SourceReader, id: Template | None) -> None:
+    def load(
+        self, source: Source, joins: Sequence[Join], where: Template | None, sources: SourceReader, id: Template | None
+    ) -> None:
         rows = sources.rows(source)
-        for join in self._scenario.joins:
+        for join in joins:
             rows = joined(rows, sources.rows(join.source), join)
         read = 0
         for row in rows:

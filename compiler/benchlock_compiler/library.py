@@ -20,6 +20,11 @@ def is_in_library(path: Path) -> bool:
     return path.resolve().is_relative_to(library_folder().resolve())
 
 
+def project_folder(spec: Path) -> Path:
+    """Where a spec's user works: beside the spec, unless it is the library's."""
+    return Path() if is_in_library(spec) else spec.parent
+
+
 def find_spec(name: str, folder: Path = Path()) -> Path:
     """A path relative to `folder`, or else a library name."""
     path = folder / Path(name).expanduser()
@@ -33,4 +38,5 @@ def find_spec(name: str, folder: Path = Path()) -> Path:
     if path.suffix in (".yaml", ".yml"):
         siblings = sorted(entry.name for entry in path.parent.glob("*.y*ml"))
         raise BenchlockError(f"there is no spec at {path}", suggest(path.name, siblings, "specs in that folder"))
-    raise BenchlockError(f"{name!r} is neither a file nor a library benchmark", suggest(name, specs, "benchmarks"))
+    hint = suggest(name, specs, "benchmarks") + (". If DVC tracks that path, run `dvc pull`" if "/" in name else "")
+    raise BenchlockError(f"{name!r} is neither a file nor a library benchmark", hint)

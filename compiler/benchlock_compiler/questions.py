@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope, Template
 from benchlock_frozen.errors import BenchlockError, Problem, shorten, suggest
+from benchlock_frozen.numerals import last_number
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,13 @@ def render_question(scenario: Scenario, scope: Scope) -> Question:
     except BenchlockError as error:
         others = [p for t in (*scenario.prompt_templates, *scenario.gold_templates) for p in _problems(t, scope)]
         raise BenchlockError.of([*error.problems, *others]) from None
+
+
+def check_numbers(scenario: Scenario, question: Question) -> None:
+    if any(metric.name == "number_match" for metric in scenario.metrics.values()):
+        for gold in (gold for gold in question.gold if last_number(gold) is None):
+            place = (scenario.answer or scenario).place
+            raise place.error(f"number_match needs a number, and the answer is {shorten(gold)}")
 
 
 def _problems(template: Template, scope: Scope) -> list[Problem]:

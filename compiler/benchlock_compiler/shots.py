@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchlock_compiler.draws import rank
+from benchlock_compiler.identity import RowHasher
 from benchlock_compiler.items import Item, ItemTable, naming
 from benchlock_compiler.questions import Question, render_question
 from benchlock_compiler.sources.model import Row
@@ -17,6 +18,8 @@ from benchlock_compiler.spec.model import Scenario, Shots
 from benchlock_compiler.templates.template import Scope
 
 RENDERED_KEPT = 4096
+# Two questions that agree in either of these are copies: their wording, and the fields that it came from.
+Traits = tuple[object, list[object]]
 Indices = NDArray[np.intp]
 
 
@@ -31,7 +34,7 @@ class _Candidate(NamedTuple):
     row: Row
     scope: Scope
     question: Question
-    wording: object
+    traits: Traits
 
 
 class ShotPicker:
@@ -39,6 +42,7 @@ class ShotPicker:
         self._scenario = scenario
         self._shots = shots
         self._pool = pool
+        self._hasher = RowHasher(scenario)
         self._rendered = lru_cache(RENDERED_KEPT)(self._render)
         self._ranks = np.array([rank(scenario.seed, "shots", item.id) for item in pool.items], dtype=np.uint64)
         labels = [self._label(item) for item in pool.items] if shots.balance_by else None
@@ -47,13 +51,13 @@ class ShotPicker:
             np.arange(len(pool.items)) if shots.pick == "first" else np.argsort(self._ranks, kind="stable")
         )
 
-    def shots_for(self, item: Item, question: Question, scope: Scope) -> list[Shot]:
+    def shots_for(self, item: Item, row: Row, question: Question, scope: Scope) -> list[Shot]:
         order = self._order_for(item) if self._shots.pick == "per_item" else self._shared_order
-        wording = question.wording
+        traits = (question.wording, self._hasher.asked(row.fields))
         if self._labels is None:
-            chosen = list(islice(self._eligible(order, item, wording), self._shots.count))
+            chosen = list(islice(self._eligible(order, item, traits), self._shots.count))
         else:
-            chosen = self._balanced(order, item, wording)
+            chosen = self._balanced(order, item, traits)
         if len(chosen) < self._shots.count:
             cause = f"{self._shots.count} shots are asked for, but the pool has only {len(chosen)} for this item"
             hint = "an item, its group and its copies are never its own shots: lower `count`, or name a larger `source`"
@@ -67,22 +71,22 @@ class ShotPicker:
         mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         return np.argsort(mixed ^ (mixed >> np.uint64(31)))
 
-    def _eligible(self, order: Indices, item: Item, wording: object) -> Iterator[int]:
+    def _eligible(self, order: Indices, item: Item, traits: Traits) -> Iterator[int]:
         for index in map(int, order):
             candidate = self._pool.items[index]
             is_related = candidate.row_hash == item.row_hash or (
                 item.group is not None and candidate.group == item.group
             )
-            if not is_related and self._rendered(index).wording != wording:
+            if not is_related and not _are_copies(traits, self._rendered(index).traits):
                 yield index
 
-    def _balanced(self, order: Indices, item: Item, wording: object) -> list[int]:
+    def _balanced(self, order: Indices, item: Item, traits: Traits) -> list[int]:
         """The best-ranked row of every label, then the second best of every label, and so on."""
         assert self._labels is not None
         labels = self._labels[order]
         position = np.empty_like(order)
         position[order] = np.arange(len(order))
-        turns = [self._eligible(order[labels == label], item, wording) for label in range(labels.max() + 1)]
+        turns = [self._eligible(order[labels == label], item, traits) for label in range(labels.max() + 1)]
         chosen: list[int] = []
         while len(chosen) < self._shots.count and (turn := [i for rows in turns for i in islice(rows, 1)]):
             chosen += sorted(turn, key=lambda index: position[index])
@@ -100,7 +104,7 @@ class ShotPicker:
         with naming(row):
             scope = self._pool.scope(row, item.id)
             question = render_question(self._scenario, scope)
-        return _Candidate(row, scope, question, question.wording)
+        return _Candidate(row, scope, question, (question.wording, self._hasher.asked(row.fields)))
 
     def _shot(self, index: int, asked: Scope) -> Shot:
         row, scope, question, _ = self._rendered(index)
@@ -112,3 +116,7 @@ class ShotPicker:
                 prompt = self._shots.prompt.text(scope) if self._shots.prompt else prompt
                 answer = self._shots.answer.text(scope) if self._shots.answer else answer
         return Shot(prompt, question.cue, answer)
+
+
+def _are_copies(first: Traits, second: Traits) -> bool:
+    return first[0] == second[0] or (first[1] == second[1] and any(value is not None for value in first[1]))

@@ -27,15 +27,21 @@ class FrozenScenario:
     count: int
     reference_hash: str
     metrics: Mapping[str, Metric]  # by the name that the scores carry
+    made_from: Mapping[str, str]  # hashes of its templates, rows and so on
+    ignore: Sequence[str]  # codes of checks
 
     def record(self) -> dict[str, object]:
+        return {**self.content(), "made_from": self.made_from, "ignore": self.ignore}
+
+    def content(self) -> dict[str, object]:
+        """What the scoring hash covers."""
         metrics = {label: metric.record() for label, metric in self.metrics.items()}
         return {"count": self.count, "reference_hash": self.reference_hash, "metrics": metrics}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         metrics = {label: Metric.from_record(metric) for label, metric in record["metrics"].items()}
-        return cls(record["count"], record["reference_hash"], metrics)
+        return cls(record["count"], record["reference_hash"], metrics, record["made_from"], record["ignore"])
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class FrozenBenchmark:
 
     @property
     def scoring_hash(self) -> str:
-        scenarios = {name: scenario.record() for name, scenario in self.scenarios.items()}
+        scenarios = {name: scenario.content() for name, scenario in self.scenarios.items()}
         aggregates = {name: aggregate.record() for name, aggregate in self.aggregates.items()}
         return digest(present(scenarios=scenarios, aggregates=aggregates, code=sorted(self.code) or None))
 

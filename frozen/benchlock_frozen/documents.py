@@ -13,13 +13,13 @@ FEATURES = frozenset({"generate", "loglikelihood"})
 UPGRADE_HINT = "it was written by a newer benchlock; upgrade to read it"
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8", newline="\n")
+class NewerFormat(BenchlockError):
+    """Not damage: a later release can read it."""
 
 
 def write_document(path: Path, content: Mapping[str, Any]) -> None:
-    write_json(path, {"format": FORMAT, **content})
+    text = json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8", newline="\n")
 
 
 def read_document(path: Path, keys: Iterable[str], restore_hint: str) -> dict[str, Any]:
@@ -33,10 +33,10 @@ def read_document(path: Path, keys: Iterable[str], restore_hint: str) -> dict[st
         raise BenchlockError("this file was not written by benchlock", restore_hint, path)
     if content["format"] > FORMAT:
         cause = f"its format is {content['format']}, and this release reads format {FORMAT}"
-        raise BenchlockError(cause, UPGRADE_HINT, path)
+        raise NewerFormat(cause, UPGRADE_HINT, path)
     if unknown := sorted(set(content.get("requires", ())) - FEATURES):
         cause = f"it needs features that this release lacks: {', '.join(unknown)}"
-        raise BenchlockError(cause, UPGRADE_HINT, path)
+        raise NewerFormat(cause, UPGRADE_HINT, path)
     if missing := [key for key in keys if key not in content]:
         raise BenchlockError(f"the file is damaged: it lacks {', '.join(missing)}", restore_hint, path)
     return content

@@ -1,5 +1,6 @@
 """Errors and warnings about a user's input, each with a place, a cause and a hint."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -41,6 +42,10 @@ class BenchlockError(Exception):
 
 class BenchlockWarning(UserWarning):
     """Input that is allowed, but probably not what was meant."""
+
+
+def warn(message: object) -> None:
+    warnings.warn(str(message), BenchlockWarning, stacklevel=2)
 
 
 def suggest(name: object, known: Iterable[object], what: str) -> str:

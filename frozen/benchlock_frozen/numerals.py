@@ -1,7 +1,6 @@
 """Reading numbers out of text, by value. The compiler checks gold with it, and scoring compares with it."""
 
 import re
-import unicodedata
 from fractions import Fraction
 
 MAX_DIGITS = 1000
@@ -18,12 +17,15 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+_LATEX_COMMA = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3})")
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?[\d.,]+)\}\{([\d.]+)\}")
 _SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{FULLWIDTH HYPHEN-MINUS}": "-"})
 
 
 def last_number(text: str) -> tuple[str, Fraction] | None:
     """The last number in a text, as written and by value."""
-    matches = list(_NUMBER.finditer(unicodedata.normalize("NFC", text).translate(_SIGNS)))
+    text = _LATEX_COMMA.sub(",", text.translate(_SIGNS).replace("\\$", "$"))
+    matches = list(_NUMBER.finditer(_LATEX_FRACTION.sub(r"\1/\2", text)))
     if not matches or len(matches[-1][0]) > MAX_DIGITS:
         return None
     found = matches[-1]

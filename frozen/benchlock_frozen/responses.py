@@ -30,6 +30,7 @@ _OUTPUT = pl.Struct(
         "cut_tokens": pl.Int64(),
     }
 )
+_HASHED_FIELDS = [field.name for field in _OUTPUT.fields[:15]]
 RESPONSE_SCHEMA = pl.Schema(
     {
         "id": pl.String(),
@@ -102,7 +103,9 @@ class Response:
         )
 
     def digest(self) -> str:
-        return digest(self.record())
+        """Covers the fields of format 1 alone, so that a release which lacks a later field can still check it."""
+        outputs = [present(**{name: getattr(output, name) for name in _HASHED_FIELDS}) for output in self.outputs]
+        return digest([self.id, self.scenario, outputs])
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:

@@ -60,25 +60,40 @@ class StoredRun:
         return read_table(self.folder / RESPONSES, RESPONSE_SCHEMA, RESTORE_HINT)
 
     def responses(self) -> list[Response]:
-        responses = [Response.from_record(record) for record in self.response_frame().iter_rows(named=True)]
-        if digest_of_set(response.digest() for response in responses) != self.response_hash:
+        rows = self.response_frame().to_dicts()
+        responses = [Response.from_record(row) for row in rows]
+        summaries = ("status", "text", "logprobs")
+        consistent = all(
+            row[key] == record.get(key)
+            for row, record in zip(rows, map(Response.record, responses), strict=True)
+            for key in summaries
+        )
+        if (
+            not consistent
+            or _counts(responses) != self.counts
+            or digest_of_set(response.digest() for response in responses) != self.response_hash
+        ):
             cause = "the responses do not match their hash: they were edited or damaged"
             raise BenchlockError(cause, RESTORE_HINT, self.folder / RESPONSES)
         return responses
+
+
+def _counts(responses: Sequence[Response]) -> dict[str, int]:
+    statuses = [response.status for response in responses]
+    return {status: statuses.count(status) for status in ("ok", "failed", "skipped")}
 
 
 def write_run(
     folder: Path, benchmark: str, prompt_hash: str, chat: bool, provenance: Provenance, responses: Sequence[Response]
 ) -> None:
     write_table(folder / RESPONSES, frame_of((response.record() for response in responses), RESPONSE_SCHEMA))
-    statuses = [response.status for response in responses]
     run = {
         "requires": [],
         "benchmark": benchmark,
         "prompt_hash": prompt_hash,
         "chat": chat,
         **vars(provenance),
-        "counts": {status: statuses.count(status) for status in ("ok", "failed", "skipped")},
+        "counts": _counts(responses),
         "response_hash": digest_of_set(response.digest() for response in responses),
     }
     write_document(folder / RUN, run)

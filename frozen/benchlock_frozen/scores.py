@@ -54,7 +54,7 @@ class Score:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        counts = Counts(**{name: record[name] for name in Counts.__match_args__})
+        counts = Counts(**{name: record[name] for name in Counts.__match_args__ if name in record})
         return cls(record["value"], record["low"], record["high"], counts, record.get("answered_value"))
 
 

@@ -12,6 +12,7 @@ from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_frozen.hashing import canonical, digest
 
 PART_BYTES = 32 * 2**20
+_PARTS = "[0-9]*.parquet"
 ROW_GROUP_ROWS = 4096
 
 
@@ -64,12 +65,25 @@ def read_table(path: Path, columns: Iterable[str], restore_hint: str) -> pl.Data
         raise BenchlockError(f"the file is damaged: {first_line(error)}", restore_hint, path) from None
 
 
+def has_column(path: Path, column: str) -> bool:
+    try:
+        with path.open("rb") as stream:
+            return column in pl.read_parquet_schema(stream)
+    except (OSError, pl.exceptions.PolarsError):
+        return False
+
+
 def read_parts(folder: Path, columns: Iterable[str], restore_hint: str) -> Iterator[pl.DataFrame]:
-    parts = sorted(folder.glob("[0-9]*.parquet"))
+    parts = sorted(folder.glob(_PARTS))
     if not parts:
         raise BenchlockError("the folder's Parquet files are missing", restore_hint, folder)
     for part in parts:
         yield read_table(part, columns, restore_hint)
+
+
+def stray_parts(folder: Path, scenarios: Iterable[str]) -> list[Path]:
+    own = {part for scenario in scenarios for part in (folder / scenario_folder(scenario)).glob(_PARTS)}
+    return sorted(set(folder.rglob("*.parquet")) - own)
 
 
 def records(frames: Iterable[pl.DataFrame]) -> Iterator[dict[str, Any]]:

@@ -24,7 +24,12 @@ class BenchmarkWriter:
         self._kinds: set[str] = set()
 
     def add_scenario(
-        self, name: str, items: Iterable[tuple[Instance, Reference]], metrics: Mapping[str, Metric]
+        self,
+        name: str,
+        items: Iterable[tuple[Instance, Reference]],
+        metrics: Mapping[str, Metric],
+        made_from: Mapping[str, str],
+        ignore: Sequence[str],
     ) -> None:
         instances = PartWriter(self._folder / INSTANCES / scenario_folder(name), INSTANCE_SCHEMA)
         references = PartWriter(self._folder / REFERENCES / scenario_folder(name), REFERENCE_SCHEMA)
@@ -39,7 +44,7 @@ class BenchmarkWriter:
         references.flush()
         count = len(instance_digests)
         self._prompts[name] = ScenarioPrompts(count, digest_of_set(instance_digests))
-        self._scenarios[name] = FrozenScenario(count, digest_of_set(reference_digests), metrics)
+        self._scenarios[name] = FrozenScenario(count, digest_of_set(reference_digests), metrics, made_from, ignore)
 
     def finish(
         self, name: str, aggregates: Mapping[str, Aggregate], sources: Sequence[Mapping[str, Any]], code: Sequence[str]

@@ -1,21 +1,34 @@
 """Making and rescoring a run's folder: the one place where execution and scoring meet."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 from benchlock_frozen import benchmark as frozen
 from benchlock_frozen.benchmark import FrozenBenchmark
-from benchlock_frozen.documents import is_document, write_json
+from benchlock_frozen.documents import is_document, write_document
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.instances import InstanceSet
+from benchlock_frozen.pins import pin_name
 from benchlock_frozen.publishing import publishing
-from benchlock_frozen.runs import BENCHMARK, ENTRIES, RUN, TIMINGS, StoredRun, write_run
+from benchlock_frozen.runs import BENCHMARK, ENTRIES, RESPONSES, RUN, TIMINGS, StoredRun, write_run
 from benchlock_frozen.scores import ITEM_SCORES, SCORES
+from benchlock_frozen.tables import has_column
 from benchlock_runner.execution.engine import Engine
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.session import Session
+from benchlock_runner.scoring.items import ItemScorer
 from benchlock_runner.scoring.run_scores import write_scores
+
+_MARKS = {
+    RUN: "prompt_hash",
+    BENCHMARK: "prompt_hash",
+    RESPONSES: "outputs",
+    TIMINGS: "inference_seconds",
+    SCORES: "response_hash",
+    ITEM_SCORES: "gold",
+}
 
 
 def make_run(
@@ -28,20 +41,26 @@ def make_run(
     progress: Progress,
 ) -> StoredRun:
     """The run keeps a copy of `benchmark`, so it can be scored again wherever it goes."""
+    if benchmark is None and instances.folder.resolve().is_relative_to((out / BENCHMARK).resolve()):
+        raise BenchlockError(
+            "the run would remove the references beside these instances", f"run {out / BENCHMARK}", out
+        )
     with publishing(out, ENTRIES) as staging:
         if benchmark:
             _copy(benchmark, staging / BENCHMARK)
         responses, provenance, timings = Session(instances, engine, chat).run(progress)
         write_run(staging, instances.name, instances.prompt_hash, chat, provenance, responses)
-        write_json(staging / TIMINGS, asdict(timings))
+        write_document(staging / TIMINGS, asdict(timings))
         if benchmark and score:
             write_scores(StoredRun.open(staging), FrozenBenchmark.open(staging / BENCHMARK), staging)
     return StoredRun.open(out)
 
 
 def _copy(benchmark: FrozenBenchmark, target: Path) -> None:
-    for scenario in benchmark.scenarios:
-        benchmark.references(scenario)  # damage should show before the model runs, not after
+    for name, scenario in benchmark.scenarios.items():  # whatever would stop the scoring should show before the run
+        benchmark.references(name)
+        for metric in scenario.metrics.values():
+            ItemScorer(metric)
     for name in (frozen.INSTANCES, frozen.REFERENCES):
         for path in sorted((benchmark.folder / name).rglob("*")):
             if path.is_file():
@@ -51,18 +70,26 @@ def _copy(benchmark: FrozenBenchmark, target: Path) -> None:
     shutil.copyfile(benchmark.folder / frozen.MANIFEST, target / frozen.MANIFEST)
 
 
-def check_replaceable(out: Path, model: str, overwrite: bool) -> None:
+def check_replaceable(out: Path, model: str, revision: object, overwrite: bool) -> None:
     """Refuse to replace what is not ours, or another model's run. A replay costs nothing to repeat."""
-    if not is_document(out / RUN, "prompt_hash"):
-        for name in (RUN, BENCHMARK):
-            if (out / name).exists():
-                cause = "this is not part of a run, and would be replaced"
-                raise BenchlockError(cause, "move it away, or choose another --out", out / name)
-    elif not overwrite:
+    _refuse_foreign(out, ENTRIES)
+    if (out / RUN).exists() and not overwrite:
         previous = StoredRun.open(out).provenance
-        if previous.engine != "replay" and previous.model != model:
+        was = (previous.model, (previous.options or {}).get("revision"))
+        if previous.engine != "replay" and was != (model, revision):
             hint = "choose another --out, or replace it with --overwrite"
-            raise BenchlockError(f"the folder holds a run of another model, {previous.model}", hint, out)
+            raise BenchlockError(f"the folder holds a run of another model, {pin_name(*was)}", hint, out)
+
+
+def _refuse_foreign(folder: Path, names: Iterable[str]) -> None:
+    """DVC deletes only some of a run's files, so without `run.json` each is known by its content."""
+    if is_document(folder / RUN, "prompt_hash"):
+        return
+    for path in (folder / name for name in names if (folder / name).exists()):
+        mark = _MARKS[path.name]
+        if not (has_column(path, mark) if path.suffix == ".parquet" else is_document(path, mark)):
+            hint = "move it away, or choose another --out"
+            raise BenchlockError("this is not part of a run, and would be replaced", hint, path)
 
 
 def rescore(folder: Path, benchmark: Path | None, out: Path | None) -> Path:
@@ -72,6 +99,7 @@ def rescore(folder: Path, benchmark: Path | None, out: Path | None) -> Path:
         hint = "name the frozen benchmark with --benchmark DIR"
         raise BenchlockError("the run was made from instances alone, so it holds no references", hint, folder)
     scoring = FrozenBenchmark.open(benchmark or folder / BENCHMARK)
+    _refuse_foreign(out or folder, (ITEM_SCORES, SCORES))
     with publishing(out or folder, (ITEM_SCORES, SCORES)) as staging:
         write_scores(run, scoring, staging)
     return out or folder

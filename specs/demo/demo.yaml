@@ -12,6 +12,7 @@ scenarios:
     choices: "{{ ([capital] + other_cities.split('|')) | shuffle('cities') }}"
     answer: "{{ capital }}"
     metrics: [accuracy, accuracy_norm]
+    ignore: [shot-overlap]
 
   proverbs:
     source: {file: proverbs.txt}
@@ -20,6 +21,7 @@ scenarios:
     continuation: "{{ words[1] }}"
     chat: {mode: never}
     metrics: [accuracy, perplexity]
+    ignore: [few-items]
 
   sums:
     matrix: {largest: [9, 99]}
@@ -32,6 +34,7 @@ scenarios:
     answer: "{{ a + b }}"
     generate: {max_tokens: 16, stop: ["\n"]}
     metrics: [number_match]
+    ignore: [shot-overlap, duplicate-item]  # there are only so many small sums
 
 aggregates:
   overall: {mean: [capitals.accuracy, proverbs.accuracy, sums.number_match]}

@@ -17,3 +17,4 @@ scenarios:
       - number_match
       # Only a number in the shots' own form, after ####.
       - {name: number_match, as: strict_match, extract: '#### *(\S+)'}
+    ignore: [gold-loses-marks]  # the gold is the bare number, without the ####

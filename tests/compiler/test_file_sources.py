@@ -112,6 +112,7 @@ def test_quote_marks_can_be_ordinary_text(project):
         ("d.csv", "q,a\nx,y\nWell, is ice cold?,yes\n", {}, "d.csv:3: the row has 3 fields, but the header has 2"),
         ("d.csv", 'q,a\n"two\nlines",y\nshort\n', {}, "d.csv:4: the row has 1 fields"),
         ("d.csv", 'q,a\n"never closed,y\nx,y\n', {}, "d.csv:2: the quotes in this row do not pair up"),
+        ("d.tsv", 'q\ta\n"Is it\tyes\nsize 5"\tno\n', {}, "d.tsv:2: a quoted cell seems to have swallowed"),
         ("d.csv", "q,a,q\n1,2,3\n", {}, "d.csv:1: two columns are called 'q'"),
         ("d.csv", "q,a;b\n1,2\n", {}, "the delimiter could be ',' or ';'"),
         ("d.csv", "My quiz,\nq,a\nx,y\n", {}, "skip_lines"),

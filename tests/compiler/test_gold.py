@@ -78,3 +78,9 @@ def test_unusable_gold_is_refused_or_flagged(project):
 def test_instances_hold_no_gold(project):
     benchmark = project.compile([{"q": "x", "a": "the secret"}])
     assert "secret" not in str(benchmark.instances().to_dicts())
+
+
+def test_a_list_of_answers_never_becomes_its_own_spelling(project):
+    rows = [{"q": "x", "a": ["u", "v"]}]
+    assert "a list was turned into the text" in project.error(rows, answer="{{ a }}\n")
+    assert "`trim` takes text" in project.error(rows, answer="{{ a | trim }}")

@@ -74,3 +74,9 @@ def test_a_misspelt_override_is_refused(project):
     assert "--set sed: unknown key 'sed'\n  hint: did you mean 'seed'" in message("sed")
     assert "--set shots.cont: unknown key 'cont'" in message("shots.cont")
     assert "there is no scenario 'x'" in message("scenarios.x.limit")
+
+
+def test_a_decoding_override_leaves_other_forms_alone():
+    shown = benchlock.show("demo", count=4, limit=1, overrides={"generate.max_tokens": 3})
+    assert shown["max_tokens"].to_list() == [None, None, 3, 3]
+    assert "no scenario generates" in error_of(benchlock.show, "piqa", overrides={"generate.max_tokens": 3})

@@ -1,90 +1,39 @@
 """URLs, the hub, mirrors and generators. The hub here is a loopback stand-in that the real clients talk to."""
 
 import hashlib
-import json
-from http.server import BaseHTTPRequestHandler
-from urllib.parse import unquote, urlsplit
 
 import pytest
 
 import benchlock
-from support import cli, error_of, read_json, serving
+from servers import files, hub_client, hub_with, serving
+from support import cli, error_of, read_json
 
 CSV = b"q,a\nremote,yes\n"
 SHA256 = hashlib.sha256(CSV).hexdigest()
 HUB = {"hub": "team/quiz", "config": "easy", "split": "test"}
-README = b"---\nconfigs:\n- config_name: easy\n  data_files:\n  - split: test\n    path: test.jsonl\n---\n"
-
-
-class Quiet(BaseHTTPRequestHandler):
-    def reply(self, body, status=200, **headers):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name.replace("_", "-"), str(value))
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Files(Quiet):
-    def do_GET(self):
-        self.reply(CSV) if self.path.startswith("/d.csv") else self.reply(b"", 404)
-
-
-def hub_with(commits):
-    """Serves team/quiz. The last of `commits` is the main branch."""
-
-    class Hub(Quiet):
-        def do_GET(self):
-            path = unquote(urlsplit(self.path).path)
-            commit = next((commit for commit in commits if commit in path), list(commits)[-1])
-            files = {"README.md": README, "test.jsonl": commits[commit]}
-            entries = [{"type": "file", "path": name, "size": len(body), "oid": commit} for name, body in files.items()]
-            name = path.rpartition("/")[2]
-            if "team/quiz" not in path:
-                self.reply(b"", 404, X_Error_Code="RepoNotFound")
-            elif "/resolve/" in path and name in files:
-                self.reply(files[name], X_Repo_Commit=commit, ETag=hashlib.sha1(files[name]).hexdigest())
-            elif "/paths-info/" in path:
-                asked = self.rfile.read(int(self.headers["Content-Length"])).decode()
-                self.reply([entry for entry in entries if entry["path"] in asked])
-            elif "/tree/" in path and name == commit:
-                self.reply(entries)
-            elif path.endswith("team/quiz") or "/revision/" in path:
-                self.reply({"id": "team/quiz", "sha": commit, "siblings": [{"rfilename": name} for name in files]})
-            else:
-                self.reply(b"", 404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
-
-        do_HEAD = do_POST = do_GET
-
-    return Hub
 
 
 def test_a_url_is_fetched_once_and_checked(project):
-    with serving(Files) as address:
+    with serving(files({"d.csv": CSV})) as address:
         source = {"url": f"{address}/d.csv?download=1", "sha256": SHA256}
         assert f"has SHA-256 {SHA256}" in project.error(source=source | {"sha256": "0" * 64})
-        assert "404" in project.error(source=source | {"url": f"{address}/gone.csv"})
+        assert "404" in project.error(source=source | {"url": f"{address}/gone.csv", "sha256": "0" * 64})
         assert project.prompts(source=source) == ["Q: remote\nA:"]
     assert project.prompts(source=source) == ["Q: remote\nA:"]
     assert "not an http(s) address" in project.error(source={"url": "file:///d.csv", "sha256": "0" * 64})
 
 
 def test_a_hub_dataset_is_recorded_by_commit_and_content_and_runs_without_its_source(project):
-    commits = {"a" * 40: b'{"q": "old", "a": "x"}\n'}
+    commits = {"a" * 40: {"test.jsonl": b'{"q": "old", "a": "x"}'}}
     with serving(hub_with(commits)) as address:
-        client = {"HF_ENDPOINT": address, "HF_HOME": str(project.folder / "hf"), "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+        client = hub_client(address, project.folder)
 
         def compiled(out, **keys):
             cli("compile", project.spec(source=HUB | keys), "--out", out, **client)
             return read_json(f"{out}/manifest.json")
 
         first = compiled("first")
-        commits["b" * 40] = b'{"q": "new", "a": "x"}\n'
+        commits["b" * 40] = {"test.jsonl": b'{"q": "new", "a": "x"}'}
         uploaded, pinned = compiled("uploaded"), compiled("pinned", revision="a" * 40)
         refused = cli("compile", project.spec(source=HUB | {"config": "hard"}), "--out", "x", status=2, **client)
     assert [manifest["sources"][0]["revision"][0] for manifest in (first, uploaded, pinned)] == ["a", "b", "a"]

@@ -102,3 +102,26 @@ def test_the_same_instance_serves_as_flat_text_and_as_messages(project):
     assert shown({}) == [("user", "Go. question 1?"), ("assistant", "answer 1"), ("user", "question 0?")]
     assert shown({"shots": "inline"}) == [("user", "Go. question 1?\nA: answer 1\n\nquestion 0?")]
     assert shown({"mode": "never"}) is None
+
+
+def test_a_copy_is_known_even_when_its_options_are_shuffled_differently(project):
+    rows = [{"q": q, "options": list("mnop"), "a": "m", "origin": n} for n, q in enumerate(["same", "same", "other"])]
+    prompt = "Q: {{ q }}\n{{ options | shuffle('o') | join }}"
+    assert shots_of(project.prompts(rows, prompt=prompt, shots={"count": 1, "pick": "first"})[0]) == ["other"]
+
+
+def test_the_items_answer_key_is_not_joined_to_another_pool(project):
+    for name in ("test", "train"):
+        project.write(f"{name}-key.jsonl", [{"n": 1, "a": f"{name} gold"}])
+    project.write("pool.jsonl", [{"n": 1, "q": "train"}])
+    keys = {"rows": [{"n": 1, "q": "test"}], "join": {"source": {"file": "test-key.jsonl"}, "on": "n"}}
+    shots = {"count": 1, "source": {"file": "pool.jsonl"}}
+    assert "no field 'a' (in pool.jsonl:1)" in project.error(**keys, shots=shots)
+    shots["join"] = {"source": {"file": "train-key.jsonl"}, "on": "n"}
+    assert project.prompts(**keys, shots=shots) == ["Q: train\nA: train gold\n\nQ: test\nA:"]
+
+
+def test_generated_shots_are_not_the_generated_items(project):
+    source = {"generator": "integers", "count": 3, "options": {"q": [1, 10**9], "a": [1, 9]}}
+    prompts = project.prompts(source=source, shots={"count": 3, "source": source})
+    assert len({number for prompt in prompts for number in re.findall(r"Q: (\d+)", prompt)}) == 6

@@ -88,8 +88,15 @@ def test_runaway_aliases_are_refused(project):
 
 
 def test_a_column_name_without_braces_is_not_taken_as_the_prompt(project):
-    assert "'q' is plain text here, though a column has that name" in project.error(prompt="q")
-    assert "'a' is plain text" in project.error(answer="a")
+    shots = [{"shots": {"count": 1, key: "a"}} for key in ("prompt", "answer", "balance_by")]
+    choices = CHOICES | {"choices": ["a", "q"], "answer": None, "answer_index": 0}
+    for keys in ({"prompt": "a"}, {"answer": "a"}, {"group": "a"}, choices, *shots):
+        assert "'a' is plain text here, not the column of that name" in project.error(**keys)
+
+
+def test_choices_may_be_named_like_the_columns_that_the_prompt_shows(project):
+    keys = CHOICES | {"prompt": "A. {{ A }} B. {{ B }}", "choices": ["A", "B"]}
+    assert project.prompts([{"A": "x", "B": "y", "a": "B"}], **keys) == ["A. x B. y"]
 
 
 def test_identical_prompts_are_flagged_unless_the_spec_allows_them(project, recwarn):

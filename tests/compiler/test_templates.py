@@ -30,6 +30,7 @@ ROW = {
         ("{{ {'k': ['é<', null]} | tojson }}", '{"k": ["é<", null]}'),
         ("{{ q | regex_replace('(W)hy', '\\\\1ho') }}", "Who?"),
         ("{% for letter, item in zip('AB', items) %}{{ letter }}{{ item }}{% endfor %}", "AxBy"),
+        ("{{ items | map('upper') }} {{ items[-1] }} {{ q | reverse }}", "['X', 'Y'] y ?yhW"),
         ("{{ '{}!'.format(q.upper()) }}", "WHY?!"),
     ],
 )
@@ -59,7 +60,9 @@ def test_rendering(project, template, expected):
         ("{{ 'x' ~ q.title }}", "is a method"),
         ("{{ q.title | upper }}", "is a method"),
         ("x {{ dict }}", "a function, not text"),
-        ("x {{ items | map('upper') }}", "| join"),
+        ("{{ items | map('upper') | trim }}", "`trim` takes text, not ['X', 'Y']"),
+        ("{{ row.keys() - ['q'] }}", "the template failed"),
+        ("{{ items[n | int - 4] }}", "the position is -1"),
         ("{{ items | random }}", "follow the seed"),
         ("{{ lipsum() }}", "no field 'lipsum'"),
         ("{{ q | int }}", "'Why?' is not a number"),

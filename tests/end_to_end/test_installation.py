@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, command
+from support import ROOT, command, commit, git
 
 
 @pytest.fixture
@@ -18,9 +18,8 @@ def source(project):
     for name in command("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).stdout.splitlines():
         if (ROOT / name).is_file():
             project.write(f"source/{name}", (ROOT / name).read_bytes())
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "all"]):
-        command("git", *arguments, cwd="source")
+    git("init", cwd="source")
+    commit(cwd="source")
     return project.folder / "source"
 
 

@@ -75,6 +75,7 @@ def test_dependencies_are_the_files_that_the_compiler_reads(project):
     write_pipeline(project.folder)
     expected = "base.yaml copies/test.csv make.py mirror.yaml parts pool.csv rows.jsonl spec.yaml t.jinja"
     assert " ".join(stages(project)["compile-quiz"]["deps"]) == expected
+    assert stages(project)["check-pipeline"]["always_changed"]
     project.write("rows-2.jsonl", "")
     assert "compile-quiz" in error_of(check_pipeline, project.folder)
 

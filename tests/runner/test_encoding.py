@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from benchlock_frozen.instances import Decoding, Part, Request
+from benchlock_runner.execution.chat_template import ChatTemplate
 from benchlock_runner.execution.tasks import Task
 from benchlock_runner.execution.tokens.drafts import Decoder, Draft
 from benchlock_runner.execution.tokens.encoder import Encoder
@@ -76,9 +77,9 @@ def test_no_text_is_lost_and_a_token_is_always_scored(model, piece, repeats, end
     assert [*job.context, *job.target] == tokenizer(prompt + continuation, add_special_tokens=False)["input_ids"]
 
 
-def finish(text, stop, in_reasoning=False):
+def finish(text, stop, reasoning_end=None):
     tokenizer = make_tokenizer()
-    draft = Draft(0, GenerateJob([], Decoding(99, stop), 0, in_reasoning), Decoder(tokenizer, {EOS}))
+    draft = Draft(0, GenerateJob([], Decoding(99, stop), 0, reasoning_end), Decoder(tokenizer, {EOS}))
     for token in tokenizer(text, add_special_tokens=False)["input_ids"]:
         draft.add(token)
         if draft.output:
@@ -92,7 +93,7 @@ def finish(text, stop, in_reasoning=False):
         ("yes\n\nno", ("\n\n",), ("yes", "yes\n\n", "stop")),
         ("hello", ("ll",), ("he", "hello", "stop")),
         ("北京。上海", ("。",), ("北京", "北京。", "stop")),
-        ("a<pad>b</s>c", (), ("ab", "ab", "end")),
+        ("a<pad>b</s>c", (), ("ab", "a<pad>b", "end")),
         ("a<s>b", ("<s>",), ("a", "a", "stop")),
         ("<think>A\n\nNo</think>\n\nB\n\nC", ("\n\n",), ("B", "<think>A\n\nNo</think>\n\nB\n\n", "stop")),
     ],
@@ -102,4 +103,24 @@ def test_generation_ends_at_the_first_stop_of_the_final_answer(text, stop, expec
 
 
 def test_reasoning_that_the_prompt_opened_is_not_stopped():
-    assert finish("A\n\nNo</think>B</s>", ("\n\n",), in_reasoning=True)[0] == "B"
+    assert finish("A\n\nNo</think>B</s>", ("\n\n",), reasoning_end="</think>")[0] == "B"
+
+
+def test_a_chat_templates_last_newline_is_not_scored():
+    tokenizer = pretrained(SMOLLM)
+    (job,) = jobs(tokenizer, "Yes or no?", ["yes"], chat=True)
+    assert (tokenizer.decode(job.context[-3:]), tokenizer.decode(job.target)) == ("assistant\n", "yes")
+
+
+def test_chat_templates_render_as_in_transformers(tmp_path):
+    own = make_tokenizer()
+    own.chat_template = (
+        "{{ bos_token }}\n{% for m in messages %}\n  {% if loop.index > 2 %}{% break %}{% endif %}\n"
+        "{% generation %}{{ m | tojson }}{% endgeneration %}{{ eos_token }}\n{% endfor %}\n{{ tools is none }}\n"
+    )
+    own.save_pretrained(tmp_path)
+    messages = [{"role": role, "content": "é <b>"} for role in ("user", "assistant", "user")]
+    for name, tokenizer in ((str(tmp_path), own), (SMOLLM, pretrained(SMOLLM))):
+        expected = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        assert ChatTemplate.of_model(name, None).render(messages) == expected
+        assert ChatTemplate(tokenizer.chat_template, tokenizer.special_tokens_map).render(messages) == expected

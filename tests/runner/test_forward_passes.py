@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchlock_frozen.instances import Decoding
 from benchlock_runner.execution.engines.transformers.attention import routed_attention
-from benchlock_runner.execution.engines.transformers.backend import run_work
+from benchlock_runner.execution.engines.transformers.backend import run_plan
 from benchlock_runner.execution.engines.transformers.hardware import Limits
 from benchlock_runner.execution.engines.transformers.packed_linear import ARCHITECTURES
 from benchlock_runner.execution.engines.transformers.suitability import tree_obstacle
@@ -46,7 +46,7 @@ class TokenDecoder:
     end_tokens = frozenset(range(0, VOCABULARY, 5))
     hidden = {}  # noqa: RUF012
 
-    def text(self, tokens):
+    def text(self, tokens, raw=False):
         return " ".join(map(str, tokens))
 
 
@@ -55,9 +55,9 @@ reference_model = cache(make_model)
 
 def run(model, jobs, limits=ROOMY):
     model = copy.deepcopy(model)
-    work = Work([Fitted(None, [job]) for job in jobs])
+    work = Work({index: Fitted(None, [job]) for index, job in enumerate(jobs)})
     progress = Progress(lambda progress: None, lambda text: None)
-    finished = run_work(model, work, TokenDecoder(), limits, tree_obstacle(model.config, work.longest), progress)
+    finished = run_plan(model, {tree_obstacle(model.config, work.longest): work}, TokenDecoder(), limits, progress)
     outputs = sorted((entry for batch in finished for entry in batch), key=lambda entry: entry[0])
     assert [index for index, _ in outputs] == list(range(len(jobs)))
     assert progress.tokens == progress.expected_tokens
@@ -114,6 +114,24 @@ def test_long_answers_outgrow_their_first_buffers(monkeypatch):
         assert plain_logprobs(model, job.context, tokens[:-1]).argmax(-1).tolist() == tokens
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_stays_on_the_tree_and_near_float32(dtype):
+    model = make_model("qwen2")
+    jobs = [long_job(), GenerateJob(long_job().context, Decoding(6), seed=0)]
+    (scored, generated), progress = run(copy.deepcopy(model).to(dtype), jobs)
+    assert progress.notes == []
+    assert scored.logprobs[0] == pytest.approx(plain_likelihood(model, jobs[0].context, jobs[0].target)[0], abs=0.2)
+    tokens = list(map(int, generated.text.split()))
+    logprobs = plain_logprobs(model, jobs[1].context, tokens)
+    assert all(row[token] > row.max() - 0.2 for row, token in zip(logprobs, tokens, strict=False))
+
+
+def test_running_out_of_memory_names_the_options_to_lower():
+    model = make_model("llama")
+    model.lm_head.register_forward_hook(lambda *arguments: torch.empty(2**60, dtype=torch.uint8))
+    assert "batch_tokens=64" in error_of(run, model, [long_job()])
+
+
 def test_the_probe_catches_what_the_config_does_not_say():
     def mix_neighbours(module, arguments, output):
         return output + torch.nn.functional.pad(output, (0, 0, 1, 0))[:, :-1]
@@ -154,8 +172,8 @@ def test_logits_are_computed_only_where_they_are_scored(name):
 def test_logits_that_are_not_finite_fail_the_request(name):
     model = make_model(name)
     model.get_output_embeddings().register_forward_hook(lambda module, inputs, output: output * torch.nan)
-    work = Work([Fitted(None, [long_job()]), Fitted(None, [GenerateJob(long_job().context, Decoding(3), 0)])])
-    finished = run_work(model, work, TokenDecoder(), ROOMY, None, Progress(lambda progress: None, lambda text: None))
+    work = Work({0: Fitted(None, [long_job()]), 1: Fitted(None, [GenerateJob(long_job().context, Decoding(3), 0)])})
+    finished = run_plan(model, {None: work}, TokenDecoder(), ROOMY, Progress(lambda progress: None, lambda text: None))
     assert [output.status for batch in finished for _, output in batch] == ["failed", "failed"]
 
 

@@ -49,3 +49,9 @@ def test_intervals_cover_the_truth_about_95_times_in_100(kind):
         low, high = sample.share_interval()
         covered += low <= 0.7 <= high
     assert 0.93 <= covered / 1500 <= 0.97
+
+
+def test_a_small_member_with_a_perfect_score_still_widens_a_mean():
+    mean = Estimate.mean([estimate([1] * 5), estimate([1, 0] * 500, range(5, 1005))], [1, 1])
+    assert mean.share_interval()[0] < 0.62
+    assert Estimate.mean([estimate([0] * 5), estimate([0] * 5, range(5, 10))], [1, 1]).share_interval()[1] > 0.25

@@ -20,7 +20,7 @@ def item(project, metric, output, gold, **keys):
 
 
 def test_the_catalogue_and_the_scorers_agree():
-    assert SCORERS.keys() == CATALOGUE.keys()
+    assert SCORERS.keys() == {(name, past + 1) for name, info in CATALOGUE.items() for past in range(info.revision)}
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,9 @@ def test_text_metrics(project, metric, output, gold, expected):
         ("so...5", 5),
         ("only .5", 0.5),
         ("3/4", 0.75),
+        (r"\boxed{70{,}000}", 70000),
+        (r"-\$70,\!000", -70000),
+        (r"\frac{1}{2}", 0.5),
         ("1/0", 0),
         ("2e3", 2000),
         ("答案是42。", 42),
@@ -139,6 +142,7 @@ def test_perplexity_pools_before_it_divides(project, per, units):
     [
         ("<think>Maybe A.\n\nNo.</think>B", "B", 0),
         ("Maybe A.\n\nNo.</think>\n\nB\n\nmore", "B", 0),
+        ("[THINK]Maybe A.[/THINK]B", "B", 0),
         ("\n<think>Maybe B", "", 1),
     ],
 )

@@ -116,3 +116,16 @@ def test_a_bad_replay_file_is_refused(project, content, expected):
 def test_choices_need_their_log_probabilities(project, line, expected):
     benchmark = project.compile([{"q": "?", "options": ["x", "y"], "a": "x"}], **CHOICES)
     assert expected in error_of(project.replay, benchmark, [line])
+
+
+@pytest.mark.parametrize("name", ["scores.json", "responses.parquet", "timings.json", "benchmark/notes.txt"])
+def test_a_run_never_replaces_a_users_own_files(project, name):
+    project.write(f"run/{name}", "{}")
+    assert "would be replaced" in error_of(project.replay, project.compile(), ANSWERS)
+    assert tree_bytes("run") == {name: b"{}"}
+
+
+def test_a_run_does_not_remove_its_own_input(project):
+    project.replay(project.compile(), ANSWERS)
+    assert "would remove" in error_of(benchlock.run, "run/benchmark/instances", "answers.jsonl", "run", engine="replay")
+    assert benchlock.run("run/benchmark", "answers.jsonl", "run", engine="replay").scores()["value"][0] == 1

@@ -206,7 +206,7 @@ def test_a_dry_run_counts_what_the_run_then_computes(project, run, tiny):
     assert (forecast["requests"], forecast["cached"]) == (8, 0)
     assert forecast["tree_tokens"] == read_json("run/timings.json")["tokens"]
     assert forecast["saved"] == 1 - forecast["tree_tokens"] / forecast["prompt_tokens"] > 0.7
-    assert benchlock.dry_run("frozen", tiny.folder())["cached"][0] == 8
+    assert benchlock.dry_run("frozen", tiny.folder()).select("cached", "tree_tokens").row(0) == (8, 0)
 
 
 def test_a_model_that_would_answer_at_random_is_refused(project, run, tiny):
@@ -240,3 +240,13 @@ def test_chat_needs_a_template(project, run, tiny):
     tokenizer.save_pretrained("base")
     make_model("llama").save_pretrained("base")
     assert "no chat template" in error_of(run, project.compile(), "base", chat=True)
+
+
+def test_only_prompts_longer_than_a_sliding_window_leave_the_tree(project, run, tiny):
+    rows = [{"q": "z" * 100, "a": "x"}, *ROWS]
+    model = tiny.folder("wide_window")
+    forecast = benchlock.dry_run(project.compile(rows), model)
+    texts = run(model=model).responses()["text"]
+    assert forecast["saved"][0] > 0.1
+    assert "sliding window of 100" in read_json("run/timings.json")["notes"][0]
+    assert run(model=model, options={"strategy": "batches"}).responses()["text"].equals(texts)

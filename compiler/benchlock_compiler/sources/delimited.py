@@ -68,6 +68,11 @@ def _records(lines: Iterator[str], name: str, layout: Layout, is_tsv: bool) -> I
     line = skipped + 1
     try:
         for cells in reader:
+            if delimiter == "\t" and layout.quotes is None and any("\t" in cell and "\n" in cell for cell in cells):
+                hint = (
+                    "if quote marks are ordinary text here, set `quotes: false`; if the cell is right, `quotes: true`"
+                )
+                raise BenchlockError("a quoted cell seems to have swallowed the rows after it", hint, name, line)
             if any(cell.strip() for cell in cells):
                 yield line, cells
             line = skipped + reader.line_num + 1

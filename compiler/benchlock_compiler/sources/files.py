@@ -60,7 +60,11 @@ def _members(path: Path, name: str, pattern: str | None) -> Iterator[tuple[str, 
             for member in _matching(
                 [entry.filename for entry in zipped.infolist() if not entry.is_dir()], pattern, name
             ):
-                with zipped.open(member) as stream:
+                try:
+                    opened = zipped.open(member)
+                except RuntimeError as error:  # encrypted, or compressed by a method that Python lacks
+                    raise BenchlockError(f"{member} cannot be read: {error}", "unpack it first", name) from None
+                with opened as stream:
                     yield member, stream
     elif tarfile.is_tarfile(path):
         with tarfile.open(path) as tar:

@@ -37,7 +37,7 @@ def generated_rows(source: GeneratorSource, allow_code: bool) -> Iterator[Row]:
     generate = _load(source, allow_code)
     for index in range(source.count):
         try:
-            fields = plain(dict(generate(Draw(source.seed, f"row {index}"), **source.options)))
+            fields = plain(dict(generate(Draw(source.seed, f"{source.role} {index}"), **source.options)))
         except Exception as error:  # the generator may be the user's own
             raise source.place.error(f"the generator {source.name} failed: {first_line(error)}") from None
         yield Row(fields, f"{source.name}, row {index + 1}")

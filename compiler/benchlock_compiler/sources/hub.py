@@ -5,35 +5,36 @@ from contextlib import contextmanager
 
 from benchlock_compiler.sources.model import HubSource, Row
 from benchlock_compiler.sources.plain import plain
+from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import first_line
 
 _HINT = "check the id, `config` and `split`; with no internet, map the dataset to local files in a mirror (--mirror)"
 
 
 @contextmanager
-def _explained(source: HubSource) -> Iterator[None]:
+def _explained(dataset: str, place: Place) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # `datasets` and the hub client share no base class of errors
         detail = " ".join(str(error).split())[:400] or first_line(error)
-        raise source.place.error(f"the hub dataset {source.dataset} could not be loaded: {detail}", _HINT) from None
+        raise place.error(f"the hub dataset {dataset} could not be loaded: {detail}", _HINT) from None
 
 
-def hub_commit(source: HubSource) -> str | None:
+def hub_commit(dataset: str, revision: str | None, place: Place) -> str | None:
     """The commit that `revision` names now. Offline it is unknown, and `datasets` uses its cache."""
     from huggingface_hub import HfApi, is_offline_mode
 
     if is_offline_mode():
         return None
-    with _explained(source):
-        return HfApi().dataset_info(source.dataset, revision=source.revision).sha
+    with _explained(dataset, place):
+        return HfApi().dataset_info(dataset, revision=revision).sha
 
 
 def hub_rows(source: HubSource, commit: str | None) -> Iterator[Row]:
     import datasets
 
     name = "/".join(filter(None, (source.dataset, source.config, source.split)))
-    with _explained(source):
+    with _explained(source.dataset, source.place):
         split = datasets.load_dataset(
             source.dataset, source.config, split=source.split, revision=commit or source.revision
         )

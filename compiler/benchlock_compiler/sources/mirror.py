@@ -25,7 +25,9 @@ class Mirror:
     urls: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path | None) -> Self:
+        if path is None:
+            return cls()
         if not path.is_file():
             raise BenchlockError("there is no such mirror file", "check --mirror and BENCHLOCK_MIRROR", path)
         problems: list[Problem] = []

@@ -48,7 +48,7 @@ class HubSource:
 class UrlSource:
     place: Place
     url: str
-    sha256: str
+    sha256: str | None
     layout: Layout
 
 
@@ -59,6 +59,7 @@ class GeneratorSource:
     count: int
     options: Mapping[str, Any]
     seed: int
+    role: str = "row"  # keys the draws, so that generated shots are not the generated items
 
 
 Source = FileSource | HubSource | UrlSource | GeneratorSource

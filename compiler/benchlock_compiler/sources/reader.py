@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from benchlock_compiler.sources.downloads import check_hash, downloaded
+from benchlock_compiler.sources.downloads import local_copy
 from benchlock_compiler.sources.files import file_rows
 from benchlock_compiler.sources.generators import code_file, generated_rows
 from benchlock_compiler.sources.hub import hub_commit, hub_rows
@@ -15,11 +15,14 @@ from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSou
 from benchlock_compiler.spec.tree import Place, read_text
 from benchlock_frozen.errors import suggest
 from benchlock_frozen.hashing import canonical, digest, file_digest, present
+from benchlock_frozen.hub_files import is_commit, pinned_revision
+from benchlock_frozen.pins import LOCK_FILE, Pins
 
 
 class SourceReader:
-    def __init__(self, mirror: Mirror, allow_code: bool) -> None:
+    def __init__(self, mirror: Mirror, pins: Pins, allow_code: bool) -> None:
         self._mirror = mirror
+        self._pins = pins
         self._allow_code = allow_code
         self._records: dict[bytes, dict[str, object]] = {}
         self._commits: dict[tuple[str, str | None], str | None] = {}
@@ -57,14 +60,12 @@ class SourceReader:
             yield from file_rows(path, source.layout)
 
     def _url_rows(self, source: UrlSource) -> Iterator[Row]:
-        path = self._mirror.url_path(source.url)
-        if path is None:
-            path = downloaded(source)
-        elif path.is_file():
-            check_hash(source, path, str(path))
-        else:
-            raise source.place.error(f"the mirror maps {source.url} to {path}, which does not exist")
-        self._note(url=source.url, member=source.layout.member, sha256=source.sha256)
+        sha256 = source.sha256 or self._pins.entries["urls"].get(source.url)
+        if sha256 is None:
+            hint = f"write it in the source, or run `benchlock lock SPEC` to pin what the address serves in {LOCK_FILE}"
+            raise source.place.error("a `url` source needs `sha256`", hint)
+        path, _ = local_copy(source.url, sha256, self._mirror.url_path(source.url), source.place)
+        self._note(url=source.url, member=source.layout.member, sha256=sha256)
         return file_rows(path, source.layout, PurePosixPath(urlsplit(source.url).path).name or source.url)
 
     def _hub_rows(self, source: HubSource) -> Iterator[Row]:
@@ -75,7 +76,10 @@ class SourceReader:
         else:
             key = (source.dataset, source.revision)
             if key not in self._commits:
-                self._commits[key] = hub_commit(source)
+                revision = pinned_revision(source.dataset, source.revision, self._pins, "datasets")
+                self._commits[key] = (
+                    revision if is_commit(revision) else hub_commit(source.dataset, revision, source.place)
+                )
             commit = self._commits[key]
             rows = hub_rows(source, commit)
         content = hashlib.sha256()

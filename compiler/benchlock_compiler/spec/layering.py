@@ -86,7 +86,14 @@ def with_overrides(spec: Node, overrides: Mapping[str, object], folder: Path) ->
         if path[0] in SPEC_KEYS:
             paths = [path]
         elif path[0] in SCENARIO_KEYS:
-            paths = [["scenarios", name, *path] for name in spec.entries.get("scenarios", Node({}, place)).entries]
+            scenarios = spec["scenarios"].entries if "scenarios" in spec else {}
+            # A decoding setting must not turn a scenario that scores choices into one that generates.
+            is_decoding = path[0] == "generate" and len(path) > 1
+            paths = [
+                ["scenarios", name, *path] for name, node in scenarios.items() if "generate" in node or not is_decoding
+            ]
+            if scenarios and not paths:
+                raise place.error("no scenario generates text", "to make one do so, set scenarios.NAME.generate")
         else:
             raise place.error(f"unknown key {path[0]!r}", suggest(path[0], [*SPEC_KEYS, *SCENARIO_KEYS], "keys"))
         for target in paths:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from benchlock_compiler.library import is_in_library
+from benchlock_compiler.library import project_folder
 from benchlock_compiler.spec.layering import read_with_bases, with_overrides, with_scenario_bases, without_nulls
 from benchlock_compiler.spec.metrics import read_aggregates, read_metrics
 from benchlock_compiler.spec.model import Scenario, Spec
@@ -21,7 +21,7 @@ def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Proble
     files: list[Path] = []
     try:
         tree = read_with_bases(path, files, problems)
-        tree = with_overrides(tree, overrides, Path() if is_in_library(path) else path.parent)
+        tree = with_overrides(tree, overrides, project_folder(path))
         tree = without_nulls(with_scenario_bases(tree))
     except BenchlockError as error:
         raise BenchlockError.of([*problems, *error.problems]) from None

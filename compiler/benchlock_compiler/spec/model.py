@@ -30,6 +30,7 @@ class Shots:
     pick: Literal["first", "random", "per_item"]
     separator: str
     source: Source | None
+    joins: tuple[Join, ...]
     where: Template | None
     balance_by: Template | None
     prompt: Template | None
@@ -54,6 +55,7 @@ class Cut:
 class Scenario:
     name: str  # with its matrix values: `mmlu/subject=anatomy`
     place: Place
+    places: Mapping[str, Place]  # of its keys
     seed: int
     form: Form
     matrix: Mapping[str, object]
@@ -95,7 +97,8 @@ class Scenario:
     @property
     def sources(self) -> list[Source]:
         pool = [self.shots.source] if self.shots and self.shots.source else []
-        return [self.source, *(join.source for join in self.joins), *pool]
+        joins = (*self.joins, *(self.shots.joins if self.shots else ()))
+        return [self.source, *(join.source for join in joins), *pool]
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
-from benchlock_compiler.sources.model import Source
+from benchlock_compiler.sources.model import GeneratorSource, Source
 from benchlock_compiler.spec.model import Cut, Generate, Join, Scenario, Shots
 from benchlock_compiler.spec.sources import read_source
 from benchlock_compiler.spec.tree import Node
@@ -104,11 +105,12 @@ class ScenarioReader:
         return Scenario(
             name=name,
             place=node.place,
+            places={key: child.place for key, child in node.entries.items()},
             seed=self._seed,
             form=form,
             matrix=self._matrix,
             source=self._source(node["source"]),
-            joins=tuple(map(self._join, node["join"].elements)) if "join" in node else (),
+            joins=self._joins(node),
             variables=self._variables(),
             limit=self._count("limit"),
             sample=self._count("sample"),
@@ -127,12 +129,16 @@ class ScenarioReader:
     def _template(self, node: Node, key: str) -> Template | None:
         return self._templates.read(node[key]) if key in node else None
 
-    def _source(self, node: Node) -> Source:
-        return read_source(node, self._matrix, self._seed, self._templates)
+    def _source(self, node: Node, role: str = "row") -> Source:
+        source = read_source(node, self._matrix, self._seed, self._templates)
+        return replace(source, role=role) if isinstance(source, GeneratorSource) else source
 
     def _count(self, key: str) -> int | None:
         template = self._template(self._node, key)
         return template.integer(self._matrix, minimum=1) if template else None
+
+    def _joins(self, parent: Node) -> tuple[Join, ...]:
+        return tuple(map(self._join, parent["join"].elements)) if "join" in parent else ()
 
     def _join(self, node: Node) -> Join:
         if node.setting("many") and "as" not in node:
@@ -169,7 +175,8 @@ class ScenarioReader:
             count=count,
             pick=node.setting("pick", "random"),
             separator=node.text_setting("separator", "\n\n"),
-            source=self._source(node["source"]) if "source" in node else None,
+            source=self._source(node["source"], "shot") if "source" in node else None,
+            joins=self._joins(node),
             **{key: self._template(node, key) for key in ("where", "balance_by", "prompt", "answer")},
         )
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchlock_compiler.rules import RULES
+from benchlock_compiler.checks.rules import RULES
 from benchlock_frozen.catalogue import CATALOGUE
 
 Schema = dict[str, Any]
@@ -56,7 +56,7 @@ _SOURCE = _object(
         "split": _ref("template", "The hub dataset's split."),
         "revision": _ref("template", "The hub dataset's commit, tag or branch."),
         "url": _ref("template", "An http(s) address."),
-        "sha256": _ref("template", "The SHA-256 of what `url` serves."),
+        "sha256": _ref("template", "The SHA-256 of what `url` serves. Default: its pin in `benchlock.lock`."),
         "generator": _ref("template", "An installed generator, or `file.py:function` with `--allow-code`."),
         "count": _ref("number", "How many rows the generator makes."),
         "options": _typed("object", "The generator's keyword arguments."),
@@ -98,6 +98,9 @@ _SHOTS = _object(
         "count": _ref("number", "How many solved examples come before each item."),
         "pick": _enum("Default: `random`, one draw for the scenario.", "first", "random", "per_item"),
         "source": _ref("source", "The pool. Default: the scenario's own rows."),
+        "join": _one_or_many(
+            "Adds fields to the pool. The scenario's `join` serves its own source alone.", ["object"], "join"
+        ),
         "where": _ref("template", "Filters the pool, in place of the scenario's `where`."),
         "balance_by": _ref("template", "A label whose values take turns among the shots."),
         "prompt": _ref("template", "A shot's prompt, if it differs. `item` is the item being asked."),
@@ -210,7 +213,7 @@ _SCENARIO = _object(
                 type=["string", "object"],
             ),
         },
-        "ignore": _typed("array", "Codes of warnings that do not apply here.", items={"enum": list(RULES)}),
+        "ignore": _typed("array", "Codes of checks that do not apply here.", items={"enum": list(RULES)}),
         "metrics": _typed("array", "How answers are scored.", items=_ref("metric"), minItems=1),
     }
 )

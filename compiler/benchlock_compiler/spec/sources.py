@@ -15,7 +15,7 @@ _KEYS = {
     "hub": {"config", "split", "revision"},
     "generator": {"count", "options"},
 }
-_REQUIRED = {"url": "sha256", "hub": "split", "generator": "count"}
+_REQUIRED = {"hub": "split", "generator": "count"}
 
 
 def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: TemplateReader) -> Source:
@@ -37,8 +37,8 @@ def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: 
     _check_encoding(node)
     if kind == "file":
         return FileSource(place, tuple(templates.read(node["file"]).texts(matrix)), layout)
-    sha256 = (text("sha256") or "").lower()
-    if not re.fullmatch("[0-9a-f]{64}", sha256):
+    sha256 = (text("sha256") or "").lower() or None
+    if sha256 and not re.fullmatch("[0-9a-f]{64}", sha256):
         raise node["sha256"].place.error("`sha256` must be 64 hexadecimal digits", "`sha256sum FILE` prints them")
     return UrlSource(place, name, sha256, layout)
 

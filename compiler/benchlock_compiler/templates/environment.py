@@ -3,6 +3,7 @@
 import json
 import operator
 from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 import regex
@@ -24,6 +25,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], object]] = {
     "in": lambda a, b: a in b,
     "notin": lambda a, b: a not in b,
 }
+_LAZY_FILTERS = ("batch", "items", "map", "reject", "rejectattr", "reverse", "select", "selectattr", "slice", "unique")
+_TEXT_FILTERS = ("capitalize", "lower", "regex_replace", "replace", "title", "trim", "upper")
 _CARRIAGE_RETURN = "\U0010fffd"  # stands in for it while Jinja, which would make it a newline, parses
 
 
@@ -109,7 +112,45 @@ def _plain(value: object) -> None:
         raise TypeError(f"{shorten(printable(value))} has no JSON form")
 
 
+def _position(index: object) -> object:
+    if isinstance(index, int) and index < 0:
+        raise TemplateFault(
+            f"the position is {index}", "-1 often marks a hidden label; to count from the end, write [-n]"
+        )
+    return index
+
+
+def _listing(function: Callable[..., Any]) -> Callable[..., object]:
+    """A lazy filter's result would print as its memory address."""
+
+    @wraps(function)
+    def listed(*args: object, **kwargs: object) -> object:
+        result = function(*args, **kwargs)
+        return result if isinstance(result, str) else list(result)
+
+    return listed
+
+
+def _text(value: object, name: str) -> object:
+    if isinstance(value, list | tuple | dict):
+        hint = f"use `map('{name}')` for each element, `join` for one text, or `tojson`"
+        raise TemplateFault(f"`{name}` takes text, not {shorten(value)}", hint)
+    return printable(value)
+
+
 class _Rewriter(NodeTransformer):
+    def visit_Filter(self, node: nodes.Filter) -> nodes.Node:
+        self.generic_visit(node)
+        if node.name in _TEXT_FILTERS and node.node is not None:
+            node.node = nodes.Filter(node.node, "_text", [nodes.Const(node.name)], [], None, None, lineno=node.lineno)
+        return node
+
+    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        self.generic_visit(node)
+        if not isinstance(node.arg, nodes.Const | nodes.Neg | nodes.Slice):
+            node.arg = nodes.Filter(node.arg, "_position", [], [], None, None, lineno=node.lineno)
+        return node
+
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
         self.generic_visit(node)
         if len(node.ops) != 1 or node.ops[0].op not in _COMPARISONS:
@@ -145,8 +186,11 @@ def _environment() -> _Environment:
         float=_float,
         tojson=_to_json,
         _compare=_compare,
+        _position=_position,
+        _text=_text,
         _printable=printable,
     )
+    environment.filters.update({name: _listing(environment.filters[name]) for name in _LAZY_FILTERS})
     environment.tests["none"] = lambda value: value == None  # noqa: E711 (a Null equals None; a Missing raises)
     return environment
 

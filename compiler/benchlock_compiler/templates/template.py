@@ -1,8 +1,9 @@
 """A spec field that is filled in from a row, and the types that it can be asked for."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any
@@ -17,6 +18,7 @@ from benchlock_compiler.templates.values import Method, Null, TemplateFault, Unk
 from benchlock_frozen.errors import BenchlockError, first_line, shorten, suggest
 
 Scope = Mapping[str, Any]
+_PADDED_EXPRESSION = re.compile(r"\s+\{\{[^{}]*\}\}\s*|\{\{[^{}]*\}\}\s+")
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Template:
     place: Place
     evaluate: Callable[[Scope], Any]
     paths: frozenset[FieldPath] = frozenset()
-    constant: str | None = None  # its text, if that has no template syntax and was not marked `literal`
+    source: object = None  # as written
 
     @property
     def names(self) -> set[str]:
@@ -40,6 +42,13 @@ class Template:
     def texts(self, scope: Scope) -> list[str]:
         """A list of texts. A single text or number counts as a list of one."""
         values = self._evaluated(scope, lambda value: printable(_settled(value)))
+        if (
+            isinstance(values, str)
+            and values.lstrip().startswith("[")
+            and _PADDED_EXPRESSION.fullmatch(str(self.source))
+        ):
+            hint = "remove the whitespace around {{ ... }}; in a block, write `>-` or `|-`"
+            raise self.place.error(f"a list was turned into the text {shorten(values)}", hint)
         values = values if isinstance(values, list) else [values]
         for value in values:
             if isinstance(value, list | tuple | dict):
@@ -113,7 +122,8 @@ class TemplateReader:
     def read(self, node: Node, is_data: bool = False) -> Template:
         """In data (`vars`, `options`) numbers and booleans keep their type; elsewhere they are text as typed."""
         if id(node) not in self._compiled:
-            self._compiled[id(node)] = self._compile(node, is_data)
+            template = self._compile(node, is_data)
+            self._compiled[id(node)] = replace(template, source=template.source or node.plain())
         return self._compiled[id(node)]
 
     def _compile(self, node: Node, is_data: bool) -> Template:
@@ -145,7 +155,8 @@ class TemplateReader:
             raise node.place.error(f"there is no template file {path}", "paths are relative to the spec")
         self.files.append(path)
         # Editors end a file with a newline that nobody means as part of the prompt.
-        return _from_source(read_text(path).removesuffix("\n"), Place(str(path), 1, path.parent, 1))
+        source = read_text(path).removesuffix("\n")
+        return replace(_from_source(source, Place(str(path), 1, path.parent, 1)), source=source)
 
 
 def _all_paths(templates: Iterable[Template]) -> frozenset[FieldPath]:
@@ -158,7 +169,7 @@ def _constant(place: Place, value: object) -> Template:
 
 def _from_source(source: str, place: Place) -> Template:
     if not any(mark in source for mark in ("{{", "{%", "{#")):
-        return Template(place, lambda scope: source, constant=source)
+        return Template(place, lambda scope: source)
     try:
         tree = parse(source)
         _check_filters(tree, place)

@@ -1,6 +1,6 @@
 """What a template may print, and the stand-ins that keep nulls and methods from turning into text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, Undefined
@@ -71,7 +71,12 @@ class Method:
         self._function = function
 
     def __call__(self, *args: object, **kwargs: object) -> object:
-        return with_nulls(self._function(*args, **kwargs), f"the result of {self._name}()")
+        result = self._function(*args, **kwargs)
+        # A dict's views act as sets, whose order changes from one process to the next.
+        return with_nulls(
+            list(result) if isinstance(result, KeysView | ItemsView | ValuesView) else result,
+            f"the result of {self._name}()",
+        )
 
     def __repr__(self) -> NoReturn:
         raise TemplateFault(f"{self._name!r} is a method, not a field", f"to call it, write {self._name}()")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from benchlock_frozen.pins import Pins
 from benchlock_frozen.responses import Output
 from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.progress import Progress
@@ -19,6 +20,7 @@ class EngineSettings:
     dtype: str = "auto"
     device: str = "auto"
     options: Mapping[str, object] = field(default_factory=dict)
+    pins: Pins = field(default_factory=Pins)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Answering a set of instances: from the journal where it can, from the engine where it must."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from benchlock_frozen.instances import InstanceSet
 from benchlock_frozen.journal import open_journal
-from benchlock_frozen.responses import Response
+from benchlock_frozen.responses import Output, Response
 from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.engine import Engine, Workload
 from benchlock_runner.execution.progress import Progress
@@ -43,18 +43,22 @@ class Session:
         """Only an engine that is cached promises the same answer to the same request."""
         return task.digest() if self._engine.identity else f"{task.position} {task.sample} {task.instance_id}"
 
+    def _pending(self, outputs: Mapping[str, Output]) -> tuple[dict[str, Task], int]:
+        """The distinct tasks that lack an output, and the number that have one."""
+        pending = {key: task for key, task in zip(self._keys, self._tasks, strict=True) if key not in outputs}
+        return pending, sum(key in outputs for key in self._keys)
+
     def forecast(self) -> Forecast:
         with open_journal(self._engine.identity) as journal:
-            cached = journal.outputs(self._keys)
-        count = sum(key in cached for key in self._keys)
-        return Forecast(len(self._instances), len(self._tasks), count, self._engine.workload(self._tasks))
+            pending, cached = self._pending(journal.outputs(self._keys))
+        workload = self._engine.workload(list(pending.values())) if pending else Workload()
+        return Forecast(len(self._instances), len(self._tasks), cached, workload)
 
     def run(self, progress: Progress) -> tuple[list[Response], Provenance, Timings]:
         started = time.monotonic()
         with open_journal(self._engine.identity) as journal:
             outputs = journal.outputs(self._keys)
-            cached = sum(key in outputs for key in self._keys)
-            pending = {key: task for key, task in zip(self._keys, self._tasks, strict=True) if key not in outputs}
+            pending, cached = self._pending(outputs)
             if cached:
                 progress.note(f"{cached:,} of {len(self._keys):,} requests are in the cache")
             keys = list(pending)

@@ -18,6 +18,7 @@ class Estimate:
     pulls: Mapping[str, float]
     items: int
     is_binomial: bool = False  # independent items, each right or wrong
+    unseen_variance: float = 0.0  # of members that scored all or nothing, and so show none
 
     @classmethod
     def of(cls, groups: Sequence[str], values: Sequence[float], weights: Sequence[float]) -> Self:
@@ -39,12 +40,15 @@ class Estimate:
         pulls = _summed(
             (group, pull * weight / total) for member, weight in weighted for group, pull in member.pulls.items()
         )
-        return cls(value, pulls, sum(member.items for member in members), len(members) == 1 and members[0].is_binomial)
+        unseen = math.fsum(member._variance_floor() * (weight / total) ** 2 for member, weight in weighted)
+        items = sum(member.items for member in members)
+        return cls(value, pulls, items, len(members) == 1 and members[0].is_binomial, unseen)
 
     def share_interval(self) -> tuple[float, float]:
         """Wilson's interval, at the number of independent items that would give the observed variance."""
         value, size, quantile = self.value, float(len(self.pulls)), NormalDist().inv_cdf(TAIL)
-        if not self.is_binomial and (variance := self._variance()) > 1e-24:
+        variance = self._variance() + self.unseen_variance
+        if not self.is_binomial and variance > 1e-24 and 0 < value < 1 and size > 1:
             size, quantile = value * (1 - value) / variance, self._student_quantile()
         spread = quantile**2 / size
         centre = (value + spread / 2) / (1 + spread)
@@ -60,6 +64,11 @@ class Estimate:
     def _variance(self) -> float:
         groups = len(self.pulls)
         return math.fsum(pull**2 for pull in self.pulls.values()) * groups / (groups - 1) if groups > 1 else 0.0
+
+    def _variance_floor(self) -> float:
+        """Agresti and Coull's variance, with two successes and two failures added."""
+        size = len(self.pulls) + 4
+        return 2 / size * (1 - 2 / size) / size if self.value in (0, 1) else self.unseen_variance
 
     def _student_quantile(self) -> float:
         from scipy.special import stdtrit

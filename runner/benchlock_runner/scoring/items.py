@@ -32,11 +32,15 @@ class ItemScore:
 class ItemScorer:
     def __init__(self, metric: Metric) -> None:
         info = CATALOGUE.get(metric.name)
-        if info is None or metric.revision != info.revision or not metric.options.keys() <= info.options.keys():
+        if (
+            info is None
+            or (metric.name, metric.revision) not in SCORERS
+            or not metric.options.keys() <= info.options.keys()
+        ):
             raise BenchlockError(
                 f"this release lacks revision {metric.revision} of the metric {metric.name}", UPGRADE_HINT
             )
-        self._score = SCORERS[metric.name]
+        self._score = SCORERS[metric.name, metric.revision]
         self._options = {name: option.default for name, option in info.options.items()} | dict(metric.options)
         self._extract = metric.extract
 

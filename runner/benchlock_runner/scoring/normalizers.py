@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 
 import regex
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+from benchlock_frozen.words import UNSPACED
+
 _ARTICLES = ("a", "an", "the")
 _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")

@@ -18,12 +18,12 @@ def write_scores(run: StoredRun, benchmark: FrozenBenchmark, folder: Path) -> No
     if run.prompt_hash != benchmark.prompt_hash:
         cause = f"the run answered other prompts than those of {benchmark.folder}"
         raise BenchlockError(cause, "run that benchmark; unchanged requests come from the cache", run.folder)
-    by_id = {response.id: response for response in run.responses()}
+    by_id = {(response.scenario, response.id): response for response in run.responses()}
     summaries: dict[str, dict[str, Summary]] = {}
     rows = []
     for name, scenario in benchmark.scenarios.items():
         references = benchmark.references(name)
-        responses = [by_id[reference.id] for reference in references]
+        responses = [by_id[name, reference.id] for reference in references]
         summaries[name] = {}
         for label, metric in scenario.metrics.items():
             items = list(map(ItemScorer(metric), responses, references))

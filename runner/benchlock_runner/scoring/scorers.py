@@ -3,16 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
-
-import regex
 
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.numerals import last_number
 from benchlock_frozen.references import Reference
-from benchlock_runner.scoring.normalizers import NORMALIZERS, UNSPACED
-
-_SPACED = rf"[^\W{UNSPACED}]"
+from benchlock_frozen.words import stands_alone
+from benchlock_runner.scoring.normalizers import NORMALIZERS
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +30,12 @@ class Verdict:
 
 UNPARSED = Verdict(0.0, None)
 Scorer = Callable[..., Verdict]
-SCORERS: dict[str, Scorer] = {}
-S = TypeVar("S", bound=Scorer)
+# By name and revision. An old revision stays here, so that benchmarks frozen with it still score.
+SCORERS: dict[tuple[str, int], Scorer] = {}
 
 
-def scorer(function: S) -> S:
-    SCORERS[function.__name__] = function
-    return function
+def scorer(name: str, revision: int = 1) -> Callable[[Scorer], Scorer]:
+    return lambda function: SCORERS.setdefault((name, revision), function)
 
 
 def _likeliest(scores: Sequence[float], reference: Reference) -> Verdict:
@@ -66,7 +61,7 @@ def _needed(values: Sequence[object], what: str, reference: Reference) -> None:
         )
 
 
-@scorer
+@scorer("accuracy")
 def accuracy(answer: Answer, reference: Reference) -> Verdict:
     if answer.text is not None:
         return _named_choice(answer.text, reference)
@@ -76,13 +71,13 @@ def accuracy(answer: Answer, reference: Reference) -> Verdict:
     return Verdict(float(answer.greedy[0]), "greedy" if answer.greedy[0] else "not greedy")
 
 
-@scorer
+@scorer("accuracy_norm")
 def accuracy_norm(answer: Answer, reference: Reference) -> Verdict:
     pairs = zip(answer.logprobs, reference.choices or (), strict=True)
     return _likeliest([logprob / len(choice) for logprob, choice in pairs], reference)
 
 
-@scorer
+@scorer("perplexity")
 def perplexity(answer: Answer, reference: Reference, per: str) -> Verdict:
     """Gives the loss in nats; it is exponentiated once the items are pooled."""
     index = reference.gold_index[0] if reference.gold_index else 0
@@ -100,31 +95,20 @@ def _best(answer: Answer, reference: Reference, normalize: str, compare: Callabl
     return Verdict(float(max(credits, default=0)), text)
 
 
-@scorer
+@scorer("exact_match")
 def exact_match(answer: Answer, reference: Reference, normalize: str) -> Verdict:
     return _best(answer, reference, normalize, lambda text, gold: text == gold)
 
 
-@scorer
+@scorer("substring_match")
 def substring_match(answer: Answer, reference: Reference, normalize: str, whole_words: bool) -> Verdict:
-    return _best(
-        answer,
-        reference,
-        normalize,
-        lambda text, gold: bool(gold) and gold in text and (not whole_words or _stands_alone(gold, text)),
-    )
+    def occurs(text: str, gold: str) -> bool:
+        return stands_alone(gold, text) if whole_words else bool(gold) and gold in text
+
+    return _best(answer, reference, normalize, occurs)
 
 
-def _stands_alone(part: str, text: str) -> bool:
-    """Not "no" in "know", nor "5" in "1.5" or "-5". Scripts without spaces have no word edges to check."""
-    before = rf"(?<!{_SPACED})" if regex.match(_SPACED, part[0]) else ""
-    after = rf"(?!{_SPACED})" if regex.match(_SPACED, part[-1]) else ""
-    before += r"(?<!\d\.|(?<![\w-])-)(?<!\d,(?=\d{3}\b))" if part[0].isdecimal() else ""
-    after += r"(?!\.\d*[1-9]|,\d{3}\b)" if part[-1].isdecimal() else ""
-    return regex.search(before + regex.escape(part) + after, text) is not None
-
-
-@scorer
+@scorer("token_f1")
 def token_f1(answer: Answer, reference: Reference, normalize: str) -> Verdict:
     return _best(answer, reference, normalize, lambda text, gold: _f1(text.split(), gold.split()))
 
@@ -134,7 +118,7 @@ def _f1(words: Sequence[str], gold: Sequence[str]) -> float:
     return 2 * shared / (len(words) + len(gold)) if shared else 0.0
 
 
-@scorer
+@scorer("number_match")
 def number_match(answer: Answer, reference: Reference) -> Verdict:
     if (found := last_number(answer.text or "")) is None:
         return UNPARSED

@@ -10,9 +10,9 @@ from typing import Any
 from benchlock_frozen.encoding import is_encodable, text_lines
 from benchlock_frozen.errors import BenchlockError, shorten, suggest
 from benchlock_frozen.hashing import file_digest
-from benchlock_frozen.responses import Output
+from benchlock_frozen.responses import FinishReason, Output
 from benchlock_frozen.runs import Provenance
-from benchlock_runner.execution.answers import REASONING_END, REASONING_START, read_answer
+from benchlock_runner.execution.answers import read_answer, unopened_reasoning
 from benchlock_runner.execution.engine import EngineSettings, Finished, ModelInput, Workload
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
@@ -30,7 +30,7 @@ class ReplayEngine:
     identity = None
 
     def __init__(self, settings: EngineSettings) -> None:
-        if settings != EngineSettings(settings.model):
+        if settings != EngineSettings(settings.model, pins=settings.pins):
             raise BenchlockError("the replay engine takes no dtype, device or options")
         self._path = Path(settings.model)
         if not self._path.is_file():
@@ -93,11 +93,8 @@ class ReplayEngine:
             return Output(status="failed", error=f"line {line.number} of {self._path.name} has a null text")
         if not isinstance(text, str) or not is_encodable(text):
             raise self._error(line.number, f"`text` must be a string of whole characters, not {shorten(text)}")
-        # With a closing tag alone, the opening one was in the prompt.
-        in_reasoning = REASONING_END in text and REASONING_START not in text
-        return read_answer(
-            text, stop, in_reasoning, "length" if line.fields.get("finish_reason") == "length" else "end"
-        )
+        reason: FinishReason = "length" if line.fields.get("finish_reason") == "length" else "end"
+        return read_answer(text, stop, unopened_reasoning(text), reason)
 
     def _scored(self, line: _Line, task: Task, siblings: Sequence[Task]) -> Output:
         if "logprobs" not in line.fields:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchlock_frozen.responses import FinishReason, Output
-from benchlock_runner.execution.answers import REASONING_END, REASONING_START, read_answer
+from benchlock_runner.execution.answers import REASONING_TAGS, read_answer
 from benchlock_runner.execution.tokens.jobs import GenerateJob
 
 NOT_FINITE = Output(status="failed", error="the model's logits are not finite; try --dtype float32")
@@ -19,10 +19,12 @@ class Decoder:
         self._tokenizer = tokenizer
         self.end_tokens = frozenset(end_tokens)
         special = {token.content: index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
-        self.hidden = {index: text for text, index in special.items() if text not in (REASONING_START, REASONING_END)}
+        self.hidden = {
+            index: text for text, index in special.items() if text not in {*REASONING_TAGS, *REASONING_TAGS.values()}
+        }
 
-    def text(self, tokens: Sequence[int]) -> str:
-        visible = [token for token in tokens if token not in self.hidden]
+    def text(self, tokens: Sequence[int], raw: bool = False) -> str:
+        visible = [token for token in tokens if raw or token not in self.hidden]
         return str(self._tokenizer.decode(visible, skip_special_tokens=False, clean_up_tokenization_spaces=False))
 
 
@@ -56,5 +58,5 @@ class Draft:
         return any(stop in tail for stop in self.job.decoding.stop)
 
     def _read(self, tokens: Sequence[int], reason: FinishReason) -> Output:
-        output = read_answer(self._decoder.text(tokens), self.job.decoding.stop, self.job.in_reasoning, reason)
-        return replace(output, output_tokens=len(self.tokens))
+        output = read_answer(self._decoder.text(tokens), self.job.decoding.stop, self.job.reasoning_end, reason)
+        return replace(output, raw_text=self._decoder.text(tokens, raw=True), output_tokens=len(self.tokens))

@@ -6,12 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from benchlock_frozen.errors import BenchlockError, first_line
-from benchlock_frozen.hashing import digest
-from benchlock_runner.execution.answers import opens_reasoning
+from benchlock_frozen.errors import BenchlockError
+from benchlock_runner.execution.answers import opened_reasoning
+from benchlock_runner.execution.chat_template import ChatTemplate
 from benchlock_runner.execution.engine import ModelInput
 from benchlock_runner.execution.tasks import Task
-from benchlock_runner.execution.tokens.chat_template import render_chat
 from benchlock_runner.execution.tokens.jobs import GenerateJob, ScoreJob, Tokens, common_prefix
 
 Bos = Literal["auto", "always", "never"]
@@ -26,7 +25,7 @@ class Encoder:
     def __init__(self, tokenizer: Any, is_encoder_decoder: bool, bos: Bos, chat_date: date) -> None:
         self._tokenizer = tokenizer
         self._is_encoder_decoder = is_encoder_decoder
-        self._chat_date = chat_date
+        self.chat_template = ChatTemplate(tokenizer.chat_template, tokenizer.special_tokens_map, chat_date)
         self.added_before, self._added_after = self._added_tokens()
         if bos == "never":
             self.added_before = []
@@ -47,21 +46,9 @@ class Encoder:
                 return int(token)
         raise BenchlockError("the tokenizer has no BOS or EOS token to start a text with", "give the prompt some text")
 
-    @property
-    def chat_template_hash(self) -> str | None:
-        return digest(self._tokenizer.chat_template) if self._tokenizer.chat_template else None
-
     def text(self, task: Task) -> str:
         prompt = task.prompt
-        if isinstance(prompt, str):
-            return prompt
-        if not self._tokenizer.chat_template:
-            raise BenchlockError("the model has no chat template", "leave out --chat, or set `chat.mode=never`")
-        try:
-            return render_chat(self._tokenizer, prompt, self._chat_date)
-        except Exception as error:  # the template is the model's own program
-            hint = "`chat: {shots: inline}` in the spec sends one message"
-            raise BenchlockError(f"the chat template refuses {task.instance_id}: {first_line(error)}", hint) from None
+        return prompt if isinstance(prompt, str) else self.chat_template.render(prompt)
 
     def model_input(self, task: Task) -> ModelInput:
         """The prompt with the special tokens around it spelt out."""
@@ -73,15 +60,14 @@ class Encoder:
 
     def jobs(self, tasks: Sequence[Task]) -> list[Jobs]:
         texts = [self.text(task) for task in tasks]
-        # A word's token includes the space before it, so trailing whitespace belongs to the answer.
-        contexts = [text if task.request.decoding else text.rstrip() for task, text in zip(tasks, texts, strict=True)]
+        contexts = [_context(task, text) for task, text in zip(tasks, texts, strict=True)]
         distinct = list(dict.fromkeys(contexts))
         encoded = dict(zip(distinct, self._encode(distinct), strict=True))
         jobs: list[Jobs] = []
         for task, text, context in zip(tasks, texts, contexts, strict=True):
             if decoding := task.request.decoding:
                 tokens = self._framed(encoded[context], task.chat)
-                jobs.append([GenerateJob(tokens, decoding, task.seed, opens_reasoning(text))])
+                jobs.append([GenerateJob(tokens, decoding, task.seed, opened_reasoning(text))])
             else:
                 answers = [text[len(context) :] + continuation for continuation in task.continuations]
                 jobs.append(self._score_jobs(task, context, encoded[context], answers))
@@ -131,3 +117,11 @@ class Encoder:
     def _encode(self, texts: Sequence[str]) -> list[Tokens]:
         encoded = self._tokenizer(list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False)
         return [np.array(ids, np.int32) for ids in encoded["input_ids"]]
+
+
+def _context(task: Task, text: str) -> str:
+    """A word's token includes the space before it, so trailing whitespace belongs to a scored answer.
+
+    The newline that ends a chat template is the template's own, and is not scored.
+    """
+    return text if task.request.decoding else text.rstrip(" ") if task.chat else text.rstrip()

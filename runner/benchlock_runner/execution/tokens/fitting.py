@@ -33,6 +33,10 @@ class Fitted:
     jobs: Jobs  # empty if the task is skipped
     cut_tokens: int | None = None
 
+    @property
+    def length(self) -> int:
+        return max((job.length for job in self.jobs), default=0)
+
 
 def fit(tasks: Sequence[Task], encoder: Encoder, window: Window) -> list[Fitted]:
     fitted = []
@@ -55,6 +59,7 @@ def fit(tasks: Sequence[Task], encoder: Encoder, window: Window) -> list[Fitted]
             f"with its answer, {worst} needs {refused[worst]:,}"
         )
         hint = "use fewer shots or a lower `max_tokens`, or declare `overflow: skip` or `overflow: {cut: FIELD}`"
+        hint += "; if the model takes more than its config says, pass --option max_length=N"
         raise BenchlockError(cause, hint)
     return fitted
 

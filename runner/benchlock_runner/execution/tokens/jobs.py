@@ -32,7 +32,7 @@ class GenerateJob:
     context: Tokens
     decoding: Decoding
     seed: int
-    in_reasoning: bool = False
+    reasoning_end: str | None = None  # the closing tag, if the prompt has opened reasoning
 
     @property
     def length(self) -> int:

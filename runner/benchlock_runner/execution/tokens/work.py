@@ -1,7 +1,7 @@
 """A set of fitted tasks as two lists of jobs, and the way back from jobs' results to tasks' outputs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 
@@ -16,14 +16,15 @@ SKIPPED = Output(status="skipped", error="the prompt does not fit the model's wi
 
 
 class Work:
-    def __init__(self, fitted: Sequence[Fitted]) -> None:
+    def __init__(self, fitted: Mapping[int, Fitted]) -> None:
+        """`fitted` is keyed by each task's index."""
         self._fitted = fitted
         self.score_jobs: list[ScoreJob] = []
         self.generate_jobs: list[GenerateJob] = []
         self._score_owners: list[int] = []
         self._generate_owners: list[int] = []
         self._likelihoods: dict[int, dict[int, Likelihood]] = {}
-        for index, entry in enumerate(fitted):
+        for index, entry in fitted.items():
             for job in entry.jobs:
                 if isinstance(job, ScoreJob):
                     self.score_jobs.append(job)
@@ -34,11 +35,11 @@ class Work:
 
     @property
     def longest(self) -> int:
-        return max((job.length for entry in self._fitted for job in entry.jobs), default=0)
+        return max(entry.length for entry in self._fitted.values())
 
     @property
     def highest_token(self) -> int:
-        contexts = (entry.jobs[0].context for entry in self._fitted if entry.jobs)
+        contexts = (entry.jobs[0].context for entry in self._fitted.values() if entry.jobs)
         return int(max(tokens.max() for tokens in chain(contexts, (job.target for job in self.score_jobs))))
 
     def workload(self, shares_prefixes: bool) -> Workload:
@@ -51,12 +52,12 @@ class Work:
             if shares_prefixes
             else separate,
             max_new_tokens=sum(job.decoding.max_tokens for job in self.generate_jobs),
-            cut=sum(entry.cut_tokens is not None for entry in self._fitted),
+            cut=sum(entry.cut_tokens is not None for entry in self._fitted.values()),
             skipped=len(self.skipped()),
         )
 
     def skipped(self) -> Finished:
-        return [(index, SKIPPED) for index, entry in enumerate(self._fitted) if not entry.jobs]
+        return [(index, SKIPPED) for index, entry in self._fitted.items() if not entry.jobs]
 
     def scored(self, results: Iterable[tuple[int, Likelihood]]) -> Finished:
         """The tasks whose last continuation is among these results."""

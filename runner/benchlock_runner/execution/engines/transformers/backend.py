@@ -1,16 +1,17 @@
 """Running jobs on a loaded model: on the prefix tree if the config and a probe allow it, else in batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from transformers import GenerationConfig
 
-from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_runner.execution.engine import Finished
 from benchlock_runner.execution.engines.transformers.attention import Unsuited, routed_attention
 from benchlock_runner.execution.engines.transformers.batches import Batches
-from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.engines.transformers.hardware import Limits, is_out_of_memory
 from benchlock_runner.execution.engines.transformers.packed_linear import pack_linear_layers
 from benchlock_runner.execution.engines.transformers.probes import ignores_padding, is_causal, probe_tree
 from benchlock_runner.execution.engines.transformers.suitability import rope_depends_on_length
@@ -22,37 +23,63 @@ from benchlock_runner.execution.tokens.work import Work
 
 
 @torch.inference_mode()
-def run_work(
-    model: Any, work: Work, decoder: Decoder, limits: Limits, obstacle: str | None, progress: Progress
+def run_plan(
+    model: Any, plan: Mapping[str | None, Work], decoder: Decoder, limits: Limits, progress: Progress
 ) -> Iterator[Finished]:
-    """`obstacle` is a reason, known beforehand, not to use the tree."""
-    _check_vocabulary(model, work)
+    """Each key of `plan` is a reason not to use the tree for that work; None is no reason."""
+    for work in plan.values():
+        _check_vocabulary(model, work)
     # The spec alone decides how to decode; the model's own config may hold a repetition penalty or beams.
     model.generation_config = GenerationConfig(decoder_start_token_id=model.generation_config.decoder_start_token_id)
-    if work.generate_jobs:
+    if any(work.generate_jobs for work in plan.values()):
         pack_linear_layers(model)
-    drafts = [Draft(index, job, decoder) for index, job in enumerate(work.generate_jobs)]
-    token_bytes = 0
-    if obstacle is None:
+    with _explaining_failures(limits):
+        token_bytes, objection = 0, None
         try:
-            token_bytes = probe_tree(model, limits)
+            token_bytes = probe_tree(model, limits) if None in plan else 0
         except Unsuited as reason:
-            obstacle = str(reason)
-    workload = work.workload(shares_prefixes=obstacle is None)
-    if obstacle is None:
-        progress.start(workload.tree_tokens + workload.max_new_tokens)
-        with routed_attention(model):
-            if work.score_jobs:
-                yield from map(work.scored, score_on_tree(model, work.score_jobs, limits, progress.advance))
-            if drafts:
-                decoding = TreeDecoder(model, drafts, limits, token_bytes, progress.advance)
-                yield from _finished(decoding.run(), work, progress)
-        return
-    batches = Batches(model, limits, _may_pad(model, work), progress.advance)
-    progress.note(f"running sorted batches instead of the prefix tree: {obstacle}")
-    progress.start(workload.prompt_tokens + workload.max_new_tokens)
-    yield from map(work.scored, batches.score(work.score_jobs))
-    yield from _finished(batches.generate(drafts), work, progress)
+            objection = str(reason)
+        shares = [(obstacle or objection, work) for obstacle, work in plan.items()]
+        workloads = [work.workload(shares_prefixes=obstacle is None) for obstacle, work in shares]
+        progress.start(sum(workload.tree_tokens + workload.max_new_tokens for workload in workloads))
+        for obstacle, work in shares:
+            drafts = [Draft(index, job, decoder) for index, job in enumerate(work.generate_jobs)]
+            if obstacle is None:
+                yield from _on_tree(model, work, drafts, limits, token_bytes, progress)
+            else:
+                batches = Batches(model, limits, _may_pad(model, work), progress.advance)
+                progress.note(f"running sorted batches instead of the prefix tree: {obstacle}")
+                yield from map(work.scored, batches.score(work.score_jobs))
+                yield from _finished(batches.generate(drafts), work, progress)
+
+
+def _on_tree(
+    model: Any, work: Work, drafts: list[Draft], limits: Limits, token_bytes: int, progress: Progress
+) -> Iterator[Finished]:
+    with routed_attention(model):
+        if work.score_jobs:
+            yield from map(work.scored, score_on_tree(model, work.score_jobs, limits, progress.advance))
+        if drafts:
+            yield from _finished(
+                TreeDecoder(model, drafts, limits, token_bytes, progress.advance).run(), work, progress
+            )
+
+
+@contextmanager
+def _explaining_failures(limits: Limits) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        hint = (
+            f"lower --option batch_tokens={limits.chunk_tokens},batch_rows={limits.rows}; finished requests are cached"
+        )
+        raise BenchlockError(f"the device ran out of memory: {first_line(error)}", hint) from None
+    except IndexError as error:
+        if "index out of range in self" not in str(error):
+            raise
+        raise BenchlockError("a prompt is longer than the model's table of positions", "lower `max_length`") from None
 
 
 def _finished(ended: Iterator[list[Draft]], work: Work, progress: Progress) -> Iterator[Finished]:

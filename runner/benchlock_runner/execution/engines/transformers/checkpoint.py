@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchlock_frozen.cache import cache_folder
-from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, file_digest
+from benchlock_frozen.hub_files import pinned_revision, required_file
+from benchlock_frozen.pins import Pins
 
 CONFIG = "config.json"
 _TRAINING_STATE = ("optimizer", "scheduler", "rng_state", "trainer_state", "training_args", "README", ".")
@@ -19,14 +21,15 @@ class Checkpoint:
     content_hash: str | None = None  # of a local folder
 
 
-def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
+def find_checkpoint(name: str, revision: str | None, pins: Pins) -> Checkpoint:
     folder = Path(name).expanduser()
+    if name.endswith(".jsonl"):
+        raise BenchlockError(f"{name} is not a model", "to score a file of responses, add --engine replay")
+    config = required_file(name, CONFIG, pinned_revision(name, revision, pins, "models"))
     if not folder.is_dir():
-        return Checkpoint(name, commit=_hub_commit(name, revision))
+        return Checkpoint(name, commit=config.parent.name)
     if revision:
         raise BenchlockError(f"{name} is a local folder, which has no revisions", "leave out the `revision` option")
-    if not (folder / CONFIG).is_file():
-        raise BenchlockError(f"the folder has no {CONFIG}", "name the folder that `save_pretrained` wrote", folder)
     files = [*folder.iterdir(), *folder.glob("additional_chat_templates/*")]
     hashes = {
         path.name: _remembered_digest(path)
@@ -34,21 +37,6 @@ def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
         if path.is_file() and not path.name.startswith(_TRAINING_STATE)
     }
     return Checkpoint(str(folder), content_hash=digest(hashes))
-
-
-def _hub_commit(name: str, revision: str | None) -> str:
-    """The hub's client keeps each file under its commit, and turns to its cache when offline."""
-    if name.endswith(".jsonl"):
-        raise BenchlockError(f"{name} is not a model", "to score a file of responses, add --engine replay")
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, CONFIG, revision=revision)).parent.name
-    except Exception as error:  # the client raises its own, httpx's and the system's
-        hint = "check the spelling; a gated model needs `hf auth login`, and with no internet it must be in the cache"
-        raise BenchlockError(
-            f"{name} is neither a folder nor a model that can be fetched: {first_line(error)}", hint
-        ) from None
 
 
 def _remembered_digest(path: Path) -> str:

@@ -1,9 +1,10 @@
 """The transformers engine. Each part is loaded on first use, so a fully cached run loads none."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property, partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -20,7 +21,7 @@ from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
 from benchlock_runner.execution.tokens.drafts import Decoder
 from benchlock_runner.execution.tokens.encoder import Encoder
-from benchlock_runner.execution.tokens.fitting import Window, fit
+from benchlock_runner.execution.tokens.fitting import Fitted, Window, fit
 from benchlock_runner.execution.tokens.work import Work
 
 # Raised whenever a change here could alter a response, which retires what journals hold.
@@ -39,7 +40,7 @@ class TransformersEngine:
         self._settings = settings
         self._options = Options.parse(settings.options)
         self._device = choose_device(settings.device)
-        self._checkpoint = find_checkpoint(settings.model, self._options.revision)
+        self._checkpoint = find_checkpoint(settings.model, self._options.revision, settings.pins)
 
     @cached_property
     def identity(self) -> Mapping[str, Any]:
@@ -57,7 +58,7 @@ class TransformersEngine:
         )
 
     def notes(self) -> Mapping[str, Any]:
-        return {"chat_template_hash": self._encoder.chat_template_hash, "added_tokens": self._encoder.added_before}
+        return {"chat_template_hash": self._encoder.chat_template.hash, "added_tokens": self._encoder.added_before}
 
     def provenance(self, notes: Mapping[str, Any]) -> Provenance:
         return Provenance(
@@ -79,27 +80,29 @@ class TransformersEngine:
         return self._encoder.model_input(fitted.task)
 
     def workload(self, tasks: Sequence[Task]) -> Workload:
-        work = Work(fit(tasks, self._encoder, self._window))
-        return work.workload(shares_prefixes=self._obstacle(work) is None)
+        parts = [astuple(work.workload(obstacle is None)) for obstacle, work in self._plan(tasks).items()]
+        return Workload(*map(sum, zip(*parts, strict=True)))
 
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
-        work = Work(fit(tasks, self._encoder, self._window))
-        yield work.skipped()
-        if not work.longest:
+        plan = self._plan(tasks)
+        yield from (work.skipped() for work in plan.values())
+        if not (plan := {obstacle: work for obstacle, work in plan.items() if work.longest}):
             return
         model = load_model(self._checkpoint, self._config, self._dtype, self._device)
-        from benchlock_runner.execution.engines.transformers.backend import run_work
+        from benchlock_runner.execution.engines.transformers.backend import run_plan
 
-        limits = limits_for(
-            self._device, model.get_memory_footprint(), self._options.batch_tokens, self._options.batch_rows
-        )
-        decoder = Decoder(self._tokenizer, end_tokens(model, self._tokenizer))
-        yield from run_work(model, work, decoder, limits, self._obstacle(work), progress)
+        options = self._options
+        limits = limits_for(self._device, model.get_memory_footprint(), options.batch_tokens, options.batch_rows)
+        yield from run_plan(model, plan, Decoder(self._tokenizer, end_tokens(model, self._tokenizer)), limits, progress)
 
-    def _obstacle(self, work: Work) -> str | None:
-        if self._options.strategy == "batches":
-            return "the `strategy` option asks for them"
-        return tree_obstacle(self._config, work.longest)
+    def _plan(self, tasks: Sequence[Task]) -> dict[str | None, Work]:
+        """The work, by the reason that keeps it off the tree. One long prompt does not take the short ones along."""
+        obstacle = cache(partial(tree_obstacle, self._config))
+        shares: dict[str | None, dict[int, Fitted]] = defaultdict(dict)
+        for index, fitted in enumerate(fit(tasks, self._encoder, self._window)):
+            is_forced = self._options.strategy == "batches"
+            shares["the `strategy` option asks for them" if is_forced else obstacle(fitted.length)][index] = fitted
+        return {reason: Work(share) for reason, share in shares.items()}
 
     @cached_property
     def _dtype(self) -> str:

@@ -1,6 +1,8 @@
 """Choosing a device, and how much work to give it at once."""
 
+import ctypes
 import os
+import platform
 import re
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -39,7 +41,18 @@ def limits_for(device: str, weight_bytes: int, chunk_tokens: int | None, rows: i
 
         spare = torch.cuda.get_device_properties(device).total_memory - weight_bytes
         return Limits(chunk_tokens or 2048, 1024, rows or 256, max(spare // 2, GIB // 4))
-    return Limits(chunk_tokens or 512, 64, rows or 48, max(weight_bytes // 2, GIB))
+    return Limits(chunk_tokens or 512, 64, rows or 16, max(weight_bytes // 2, GIB))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA has a class of error for it."""
+    return "out of memory" in str(error) or "allocate memory" in str(error)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps freed blocks that the next, slightly larger tensors cannot use."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def tune_torch() -> None:

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, Literal, Self, get_args
 
 from benchlock_frozen.errors import BenchlockError, suggest
+from benchlock_runner.execution.chat_template import DEFAULT_DATE
 from benchlock_runner.execution.tokens.encoder import Bos
 
 Strategy = Literal["auto", "batches"]
@@ -19,7 +20,7 @@ class Options:
     revision: str | None = None
     max_length: int | None = None
     bos: Bos = "auto"
-    chat_date: str = "2025-01-01"
+    chat_date: str = DEFAULT_DATE.isoformat()
     strategy: Strategy = "auto"
     batch_tokens: int | None = None
     batch_rows: int | None = None

@@ -4,13 +4,13 @@ Otherwise every product rearranges its weights first, which is a quarter of the 
 These are the operators that `torch.compile` itself uses for the purpose.
 """
 
-import ctypes
-import platform
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
+
+from benchlock_runner.execution.engines.transformers.hardware import return_freed_memory
 
 TYPICAL_ROWS = 128
 # A few architectures read a layer's `weight` directly. These are known, and tested, to only call their layers.
@@ -39,8 +39,7 @@ def pack_linear_layers(model: Any) -> None:
         layer = model.get_submodule(name)
         weight = layer.weight.detach()
         model.set_submodule(name, PackedLinear(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
-        if platform.libc_ver()[0] == "glibc":  # it would keep the freed weights, in another thread's heap
-            ctypes.CDLL(None).malloc_trim(0)
+        return_freed_memory()
 
 
 def _kernels_work() -> bool:

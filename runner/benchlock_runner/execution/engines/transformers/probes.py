@@ -9,7 +9,7 @@ from transformers import GenerationConfig
 
 from benchlock_runner.execution.engines.transformers.attention import Unsuited, routed_attention
 from benchlock_runner.execution.engines.transformers.batches import padded
-from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.engines.transformers.hardware import Limits, is_out_of_memory
 from benchlock_runner.execution.engines.transformers.row_pool import RowPool
 from benchlock_runner.execution.engines.transformers.walker import Walker
 from benchlock_runner.execution.tokens.jobs import Tokens
@@ -27,9 +27,12 @@ def _sequences(model: Any) -> tuple[Tokens, Tokens]:
 
 
 def _agree(model: Any, found: Tensor, expected: Tensor) -> bool:
-    usable = expected.isfinite()
-    difference = (found.float() - expected.float())[usable].norm()
-    return bool(difference <= _TOLERANCES[model.dtype] * expected[usable].float().norm())
+    """Logits may sit far from zero. That widens their rounding error, but says nothing of the prediction."""
+    found, expected = (logits.float().where(expected.isfinite(), 0) for logits in (found, expected))
+    centred = expected - expected.mean(-1, keepdim=True)
+    difference = found - found.mean(-1, keepdim=True) - centred
+    rounding = torch.finfo(model.dtype).eps * expected.norm()
+    return bool(difference.norm() <= _TOLERANCES[model.dtype] * centred.norm() + rounding)
 
 
 def _plain_logits(model: Any, *sequences: Tokens) -> Tensor:
@@ -51,6 +54,8 @@ def probe_tree(model: Any, limits: Limits) -> int:
             pool.add([walker.path_slots(1)])
             decoded = pool.step([int(sequences[tree.order[1]][-1])])
         except (RuntimeError, TypeError, ValueError, IndexError, AttributeError) as error:
+            if is_out_of_memory(error):
+                raise
             raise Unsuited(f"the model fails under a tree mask ({type(error).__name__})") from error
     if not _agree(model, torch.cat([*walked, decoded]), torch.cat([expected[0, :-1], expected[1, 3:]])):
         raise Unsuited("a tree mask changes the model's output")

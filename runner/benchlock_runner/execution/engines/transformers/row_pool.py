@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from benchlock_runner.execution.engines.transformers.attention import forward
+from benchlock_runner.execution.engines.transformers.hardware import return_freed_memory
 
 WIDTH_STEP = 32
+TRIM_EVERY = 12  # buffers
 
 
 class RowPool:
@@ -63,6 +65,8 @@ class RowPool:
             if live:
                 buffer[:live, :, :used] = self._buffers[index][:live, :, :used]
             self._buffers[index : index + 1] = [buffer]
+            if index % TRIM_EVERY == TRIM_EVERY - 1:
+                return_freed_memory()
 
     def _attend(
         self,
@@ -81,10 +85,11 @@ class RowPool:
         shared_keys, shared_values = (buffer[:, :prefix] for buffer in self._path_buffers[2 * layer : 2 * layer + 2])
         keys[rows, :, slots] = key.transpose(0, 1)
         values[rows, :, slots] = value.transpose(0, 1)
-        by_row = (query * scale).transpose(0, 1).unflatten(1, (heads, -1))  # [rows, heads, group, width]
-        own = (by_row @ keys.mT).masked_fill_(unused, -torch.inf)
-        shared = _by_row(_by_head(by_row) @ shared_keys.mT, count)
-        weights = torch.cat([shared, own], -1).softmax(-1, dtype=torch.float32).to(query.dtype)
+        # Scores are float32, as inside fused attention: half precision would round or overflow them.
+        by_row = (query.float() * scale).transpose(0, 1).unflatten(1, (heads, -1))  # [rows, heads, group, width]
+        own = (by_row @ keys.float().mT).masked_fill_(unused, -torch.inf)
+        shared = _by_row(_by_head(by_row) @ shared_keys.float().mT, count)
+        weights = torch.cat([shared, own], -1).softmax(-1).to(query.dtype)
         output = weights[..., prefix:] @ values + _by_row(_by_head(weights[..., :prefix]) @ shared_values, count)
         return output.flatten(1, 2)
 

@@ -1,4 +1,4 @@
-"""The commands: each reads its arguments, calls the API and prints the result."""
+"""Commands that compile, run, score and show."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +15,7 @@ from benchlock.cli.arguments import (
     EngineOptions,
     Json,
     Limit,
+    Locked,
     Mirror,
     Sets,
     Target,
@@ -22,24 +23,7 @@ from benchlock.cli.arguments import (
 )
 
 FAILED_REQUESTS = 3
-app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"benchlock {version('benchlock')}")
-        raise Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Compile benchmarks from YAML into frozen, versioned data, and run them."""
+app = Typer()
 
 
 @app.command("compile")
@@ -50,10 +34,11 @@ def compile_command(
     limit: Limit = None,
     mirror: Mirror = None,
     allow_code: AllowCode = False,
+    locked: Locked = False,
     as_json: Json = False,
 ) -> None:
     """Freeze a spec into instances, references and a manifest."""
-    benchlock.compile(spec, out, **compiling(sets, limit, mirror, allow_code))
+    benchlock.compile(spec, out, **compiling(sets, limit, mirror, allow_code, locked))
     printing.print_benchmark(out, as_json)
 
 
@@ -79,6 +64,7 @@ def run_command(
     limit: Limit = None,
     mirror: Mirror = None,
     allow_code: AllowCode = False,
+    locked: Locked = False,
     as_json: Json = False,
 ) -> None:
     """Compile if needed, run a model, and score it. Exits 3 if requests failed."""
@@ -88,12 +74,15 @@ def run_command(
         "device": device,
         "chat": chat,
         "options": engine_options(options),
-        **compiling(sets, limit, mirror, allow_code),
+        **compiling(sets, limit, mirror, allow_code, locked),
     }
     if dry_run:
         printing.print_forecast(benchlock.dry_run(target, model, **settings).row(0, named=True), as_json)
         return
-    out = out or Path("runs", Path(target).resolve().stem, Path(model).resolve().name)
+    source = Path(target).resolve()
+    out = out or Path(
+        "runs", source.parent.name if source.name == "instances" else source.stem, Path(model).resolve().name
+    )
     run = benchlock.run(target, model, out, score=not no_score, overwrite=overwrite, **settings)
     printing.print_run(out, as_json)
     raise Exit(FAILED_REQUESTS if run.failed else 0)
@@ -128,10 +117,11 @@ def show_command(
     limit: Limit = None,
     mirror: Mirror = None,
     allow_code: AllowCode = False,
+    locked: Locked = False,
     as_json: Json = False,
 ) -> None:
     """Print a prompt as it is frozen, or as a model will get it."""
-    settings = compiling(sets, limit, mirror, allow_code)
+    settings = compiling(sets, limit, mirror, allow_code, locked)
     frame = benchlock.show(target, id, count=count, model=model, chat=chat, options=engine_options(options), **settings)
     printing.print_prompts(frame.to_dicts(), as_json)
 
@@ -142,22 +132,3 @@ def list_command(as_json: Json = False) -> None:
     from benchlock.listing import library_entries
 
     printing.print_library(library_entries(), as_json)
-
-
-@app.command("schema")
-def schema_command() -> None:
-    """Print the spec's JSON Schema, for editors."""
-    from benchlock_compiler.spec.schema import editor_schema
-
-    printing.print_json(editor_schema())
-
-
-@app.command("pipeline")
-def pipeline_command(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="The folder that holds params.yaml.")] = Path(),
-    check: Annotated[bool, Option("--check", help="Write nothing; exit 2 if dvc.yaml is out of date.")] = False,
-) -> None:
-    """Write dvc.yaml's stages from params.yaml and from the files that each spec reads."""
-    from benchlock.pipeline import check_pipeline, write_pipeline
-
-    (check_pipeline if check else write_pipeline)(folder)

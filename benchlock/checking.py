@@ -1,0 +1,54 @@
+"""`check`: the compiler's rules, and the one that needs the runner's scorers."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from benchlock.targets import frozen_target, scratch_folder
+from benchlock_compiler.checks.case import Case
+from benchlock_compiler.checks.inspector import Finding, Inspector
+from benchlock_compiler.checks.item_checks import gold_too_long
+from benchlock_compiler.checks.rules import RULES
+from benchlock_compiler.compilation import CompileOptions, compile_spec
+from benchlock_compiler.library import find_spec
+from benchlock_compiler.spec.tree import Place
+from benchlock_compiler.token_counts import TokenCounter
+from benchlock_frozen.catalogue import Metric
+from benchlock_frozen.errors import shorten
+from benchlock_frozen.responses import Output, Response
+from benchlock_runner.scoring.items import ItemScorer
+
+
+def find_faults(target: str, options: CompileOptions, count_tokens: TokenCounter | None) -> list[Finding]:
+    def inspecting(ignored: frozenset[str], metrics: Mapping[str, Metric]) -> Inspector:
+        scorers = {label: ItemScorer(metric) for label, metric in metrics.items()}
+        checks = {
+            "gold-too-long": partial(gold_too_long, count_tokens=count_tokens),
+            "gold-loses-marks": partial(_gold_loses_marks, scorers=scorers),
+        }
+        return Inspector(RULES.keys() - ignored, checks)
+
+    frozen = frozen_target(Path(target), options)
+    if frozen is None:
+        with scratch_folder() as scratch:
+            return compile_spec(find_spec(target), scratch, options, inspecting)[1]
+    benchmark = frozen.whole()
+    findings = []
+    for name, scenario in benchmark.scenarios.items():
+        inspector = inspecting(frozenset(scenario.ignore), scenario.metrics)
+        references = {reference.id: reference for reference in benchmark.references(name)}
+        for instance in list(frozen.instances.read(name)):
+            inspector.add(Case(instance, references[instance.id]))
+        findings += inspector.findings(name, {}, Place(target, None, Path()))
+    return findings
+
+
+def _gold_loses_marks(case: Case, scorers: Mapping[str, ItemScorer]) -> str | None:
+    """Each gold answer is scored as if a model had written it."""
+    for gold in case.reference.gold if case.request.decoding else ():
+        response = Response(case.instance.id, case.instance.scenario, (Output(text=gold),))
+        for label, score in scorers.items():
+            if gold.strip() and (item := score(response, case.reference)).value < 1:
+                read = "nothing" if item.read is None else shorten(item.read)
+                return f"{label} gives {shorten(gold)} {item.value:g}, reading {read}"
+    return None

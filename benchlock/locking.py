@@ -1,0 +1,101 @@
+"""`lock`: the one command that adds or moves a pin."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from benchlock.params import PARAMS, benchmark_options, hub_model, read_params
+from benchlock_compiler.compilation import CompileOptions
+from benchlock_compiler.dependencies import dependencies
+from benchlock_compiler.library import find_spec
+from benchlock_compiler.sources.downloads import local_copy
+from benchlock_compiler.sources.hub import hub_commit
+from benchlock_compiler.sources.mirror import Mirror
+from benchlock_compiler.spec.tree import Place
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.hub_files import is_commit, required_file
+from benchlock_frozen.pins import LOCK_FILE, SECTIONS, Pins, Section, pin_name
+
+
+@dataclass(frozen=True)
+class Remote:
+    section: Section
+    name: str
+    resolve: Callable[[], str | None]
+    is_fixed: bool = False  # the spec itself gives the pin
+
+
+@dataclass(frozen=True)
+class Pinned:
+    section: Section
+    name: str
+    pin: str
+    previous: str | None
+
+
+def lock(
+    specs: Sequence[str], models: Sequence[str], tokenizers: Sequence[str], update: bool, options: CompileOptions
+) -> list[Pinned]:
+    """With nothing named: what `params.yaml` lists, and all that is pinned already."""
+    pins = Pins.find(Path())
+    path = pins.path or Path(LOCK_FILE)
+    remotes = [remote for spec in specs for remote in _of_spec(spec, options)]
+    remotes += [_named("models", name, path) for name in models] + [
+        _named("tokenizers", name, path) for name in tokenizers
+    ]
+    if not (specs or models or tokenizers):
+        remotes = list(_of_params(path))
+        remotes += [_named(section, name, path) for section in SECTIONS for name in pins.entries[section]]
+    results: dict[tuple[Section, str], Pinned] = {}
+    for remote in remotes:
+        if (remote.section, remote.name) not in results:
+            previous = pins.entries[remote.section].get(remote.name)
+            pin = remote.resolve() if update or remote.is_fixed or not previous else previous
+            if pin is None:
+                raise BenchlockError(f"{remote.name} cannot be pinned offline", "unset HF_HUB_OFFLINE")
+            results[remote.section, remote.name] = Pinned(remote.section, remote.name, pin, previous)
+            pins.entries[remote.section][remote.name] = pin
+    pins.write(path)
+    return list(results.values())
+
+
+def _of_params(path: Path) -> Iterator[Remote]:
+    if not (path.parent / PARAMS).is_file():
+        return
+    params = read_params(path.parent)
+    with chdir(path.parent):
+        for benchmark in params["benchmarks"].entries.values():
+            yield from _of_spec(benchmark.setting("spec"), benchmark_options(benchmark))
+        for name in filter(None, map(hub_model, params["models"].entries.values())):
+            yield _named("models", name, path)
+
+
+def _of_spec(spec: str, options: CompileOptions) -> Iterator[Remote]:
+    found = dependencies(find_spec(spec), options)
+    for source in (source for source in found.datasets if not is_commit(source.revision)):
+        resolve = partial(hub_commit, source.dataset, source.revision, source.place)
+        yield Remote("datasets", pin_name(source.dataset, source.revision), resolve)
+    mirror = Mirror.read(options.mirror)
+    for link in found.urls:
+        mirrored = mirror.url_path(link.url)
+        fetch = partial(_url_hash, link.url, link.sha256, mirrored and mirrored.resolve(), link.place)
+        yield Remote("urls", link.url, fetch, is_fixed=link.sha256 is not None)
+
+
+def _named(section: Section, name: str, path: Path) -> Remote:
+    place = Place(str(path), None, path.parent)
+    repository, _, revision = name.partition("@")
+    if section == "urls":
+        return Remote(section, name, partial(_url_hash, name, None, None, place))
+    if section == "datasets":
+        return Remote(section, name, partial(hub_commit, repository, revision or None, place))
+    if Path(name).is_dir():
+        raise BenchlockError(f"{name} is a local folder, which is known by its content and needs no pin")
+    file = "config.json" if section == "models" else "tokenizer_config.json"
+    return Remote(section, name, lambda: required_file(repository, file, revision or None).parent.name)
+
+
+def _url_hash(url: str, sha256: str | None, mirrored: Path | None, place: Place) -> str:
+    return sha256 or local_copy(url, None, mirrored, place)[1]

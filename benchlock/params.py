@@ -1,0 +1,60 @@
+"""`params.yaml`: the benchmarks and the models of a pipeline."""
+
+from pathlib import Path
+from typing import Any
+
+from benchlock.assignments import engine_options, spec_overrides
+from benchlock_compiler.compilation import CompileOptions
+from benchlock_compiler.spec.schema import NAME_PATTERN
+from benchlock_compiler.spec.tree import Node, read_yaml
+from benchlock_compiler.spec.validation import violations
+from benchlock_frozen.errors import BenchlockError, Problem
+from benchlock_frozen.hub_files import is_commit
+from benchlock_frozen.pins import pin_name
+
+PARAMS = "params.yaml"
+_TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
+_TEXTS = {"type": "array", "items": _TEXT}
+
+
+def _section(flags: dict[str, Any], required: str) -> dict[str, Any]:
+    """An entry's keys are the flags of its command."""
+    entry = {"type": "object", "properties": flags, "required": [required], "additionalProperties": False}
+    return {"type": "object", "additionalProperties": entry, "propertyNames": {"pattern": NAME_PATTERN}}
+
+
+_PARAMS_SCHEMA = {
+    "type": "object",
+    "required": ["benchmarks", "models"],
+    "properties": {
+        "benchmarks": _section(
+            {"spec": _TEXT, "limit": {"type": "integer"}, "set": _TEXTS, "mirror": _TEXT, "allow-code": _FLAG}, "spec"
+        ),
+        "models": _section(
+            {"model": _TEXT, "engine": _TEXT, "dtype": _TEXT, "device": _TEXT, "chat": _FLAG, "option": _TEXT}, "model"
+        ),
+    },
+}
+
+
+def read_params(folder: Path) -> Node:
+    if not (folder / PARAMS).is_file():
+        raise BenchlockError("the file is missing", "`benchlock init` writes one", folder / PARAMS)
+    problems: list[Problem] = []
+    params = read_yaml(folder / PARAMS, problems)
+    if problems := problems + [violation.problem for violation in violations(params, _PARAMS_SCHEMA)]:
+        raise BenchlockError.of(problems)
+    return params
+
+
+def benchmark_options(benchmark: Node) -> CompileOptions:
+    mirror = benchmark.setting("mirror")
+    return CompileOptions(spec_overrides(benchmark.setting("set")), mirror=mirror and Path(mirror))
+
+
+def hub_model(model: Node) -> str | None:
+    """The name under which the model is pinned, unless it is local or given by its commit."""
+    name = model.setting("model")
+    revision = engine_options([model.setting("option")] if "option" in model else []).get("revision")
+    is_local = Path(name).exists() or model.setting("engine") == "replay"
+    return None if is_local or is_commit(revision) else pin_name(name, revision)

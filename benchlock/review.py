@@ -1,0 +1,117 @@
+"""`diff`, `check` and `verify` as functions."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from benchlock.checking import find_faults
+from benchlock.results import Benchmark, Run, StrPath, location
+from benchlock.targets import compile_options, opened_at_revision
+from benchlock.verifying import prove
+from benchlock_compiler.checks.rules import RULES
+from benchlock_compiler.diff.comparison import compare
+from benchlock_compiler.diff.model import CHANGES, Difference
+from benchlock_compiler.diff.rendering import markdown, terminal_text
+from benchlock_compiler.diff.summary import as_record
+from benchlock_compiler.token_counts import TokenCounter
+from benchlock_frozen.pins import Pins
+from benchlock_frozen.tables import frame_of
+
+_FINDING_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(("code", "scenario", "file"), pl.String()),
+        **dict.fromkeys(("line", "count", "items"), pl.Int64()),
+        **dict.fromkeys(("fault", "example", "hint"), pl.String()),
+    }
+)
+_PROOF_SCHEMA = pl.Schema({"subject": pl.String(), "ok": pl.Boolean(), "detail": pl.String()})
+
+
+class Diff:
+    """What `diff` found. `str()` gives the terminal's text."""
+
+    def __init__(self, difference: Difference) -> None:
+        self._difference = difference
+
+    @property
+    def verdict(self) -> str:
+        """One of "identical", "scoring changed" and "prompts changed"."""
+        return self._difference.verdict
+
+    def changes(self) -> pl.DataFrame:
+        """An `id` and a `change`: added, removed, prompt_changed or reference_changed."""
+        rows = ({"id": name, "change": change} for change in CHANGES for name in self._difference.ids(change))
+        return frame_of(rows, pl.Schema({"id": pl.String(), "change": pl.String()}))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return as_record(self._difference)
+
+    def to_markdown(self) -> str:
+        return markdown(self._difference)
+
+    def __rich__(self) -> object:
+        return terminal_text(self._difference, has_colour=True)
+
+    def __str__(self) -> str:
+        return terminal_text(self._difference, has_colour=False).plain
+
+
+def diff(
+    old: StrPath | Benchmark,
+    new: StrPath | Benchmark,
+    *,
+    tokenizer: str | None = None,
+    overrides: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    mirror: StrPath | None = None,
+    allow_code: bool = False,
+    locked: bool = False,
+) -> Diff:
+    """Compare two specs, frozen folders or `GITREV:path`. `tokenizer` makes the count of tokens exact."""
+    options = compile_options(overrides, limit, mirror, allow_code, locked)
+    with opened_at_revision(location(old), options) as before, opened_at_revision(location(new), options) as after:
+        return Diff(compare(before, after, _counter(tokenizer, locked)))
+
+
+def check(
+    benchmark: StrPath | Benchmark,
+    *,
+    tokenizer: str | None = None,
+    overrides: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    mirror: StrPath | None = None,
+    allow_code: bool = False,
+    locked: bool = False,
+) -> pl.DataFrame:
+    """A row for each rule that a scenario breaks: its `code`, place, `count` of items and an `example`."""
+    options = compile_options(overrides, limit, mirror, allow_code, locked)
+    findings = find_faults(os.fspath(location(benchmark)), options, _counter(tokenizer, locked))
+    rows = (asdict(found) | {"fault": RULES[found.code].fault, "hint": RULES[found.code].hint} for found in findings)
+    return frame_of(rows, _FINDING_SCHEMA)
+
+
+def verify(
+    stored: StrPath | Benchmark | Run,
+    *,
+    spec: StrPath | None = None,
+    overrides: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    mirror: StrPath | None = None,
+    allow_code: bool = False,
+    locked: bool = False,
+) -> pl.DataFrame:
+    """A row for each part of a frozen folder or run, and for `spec`. `ok` is null where it could not be tried."""
+    options = compile_options(overrides, limit, mirror, allow_code, locked)
+    with ExitStack() as stack:
+        expected = None if spec is None else stack.enter_context(opened_at_revision(spec, options))
+        return frame_of(map(asdict, prove(Path(location(stored)), expected)), _PROOF_SCHEMA)
+
+
+def _counter(tokenizer: str | None, locked: bool) -> TokenCounter | None:
+    return TokenCounter(tokenizer, Pins.find(Path(), locked)) if tokenizer else None

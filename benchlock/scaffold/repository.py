@@ -1,0 +1,153 @@
+"""Writing a new benchmark repository's files, and setting up git and DVC in it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import chdir
+from pathlib import Path
+
+from benchlock.locking import lock
+from benchlock.params import PARAMS
+from benchlock.pipeline import PIPELINE, write_pipeline
+from benchlock.scaffold.drafting import draft_scenario
+from benchlock.snapshots import EXAMPLES, snapshot_text
+from benchlock.targets import opened, scratch_folder
+from benchlock_compiler.compilation import CompileOptions
+from benchlock_compiler.sources.files import file_rows
+from benchlock_compiler.sources.model import Layout
+from benchlock_compiler.spec.schema import editor_schema
+from benchlock_frozen.errors import BenchlockError, warn
+from benchlock_frozen.pins import LOCK_FILE, Pins
+
+_FILES = Path(__file__).parent / "files"
+_IGNORED = {
+    ".gitignore": (
+        *("__pycache__/", "/.pytest_cache/", "/runs/"),
+        *("/artifacts/frozen/*", "/artifacts/runs/*/*/*", "!/artifacts/runs/*/*/scores.json"),
+    ),
+    ".dvcignore": ("__pycache__",),
+}
+_PARAMS = """\
+# Every benchmark is run on every model. After adding or removing an entry, run `benchlock pipeline`.
+benchmarks:
+  {name}:
+    spec: specs/{name}.yaml
+models:
+  main:
+    model: {model}
+"""
+_TEST = '''\
+"""Fails when a prompt changes. If that was intended, run `pytest --snapshot-update`."""
+
+
+def test_prompts(snapshot_prompts):
+    snapshot_prompts("specs/{name}.yaml")
+'''
+
+
+def init(folder: Path, data: Path | None, model: str) -> list[str]:
+    """Returns what it wrote. It replaces nothing, and writes nothing unless the spec compiles."""
+    name = (
+        re.sub(r"[^a-z0-9]+", "-", data.name.partition(".")[0].lower()).strip("-") or "benchmark" if data else "example"
+    )
+    files = (
+        _drafted(data, name, folder)
+        if data
+        else {
+            f"{place}/example.{kind}": (_FILES / f"example.{kind}").read_bytes()
+            for place, kind in (("specs", "yaml"), ("data", "csv"))
+        }
+    )
+    model = os.path.relpath(model, folder) if Path(model).is_dir() else model
+    texts = {
+        PARAMS: _PARAMS.format(name=name, model=json.dumps(model, ensure_ascii=False)),
+        "spec.schema.json": json.dumps(editor_schema(), indent=1) + "\n",
+        "tests/test_prompts.py": _TEST.format(name=name),
+        "tests/__snapshots__/test_prompts/test_prompts.txt": _first_snapshot(files, name),
+    }
+    files |= {path: text.encode() for path, text in texts.items()}
+    if taken := [path for path in files if (folder / path).exists() and (folder / path).read_bytes() != files[path]]:
+        raise BenchlockError(
+            f"init would replace {', '.join(taken)}", "name an empty folder, or move those away", folder
+        )
+    _write(folder, files)
+    with chdir(folder):
+        _set_up_version_control()
+        for file, lines in _IGNORED.items():
+            _add_lines(Path(file), lines)
+        _pin_model()
+    write_pipeline(folder)
+    return [*files, *_IGNORED, LOCK_FILE, PIPELINE]
+
+
+def _drafted(data: Path, name: str, folder: Path) -> dict[str, bytes]:
+    rows = [row.fields for row in file_rows(data, Layout())]
+    if not rows:
+        raise BenchlockError("the file has no rows", None, data)
+    is_inside = data.resolve().is_relative_to(folder.resolve())
+    place = data.resolve().relative_to(folder.resolve()).as_posix() if is_inside else f"data/{data.name}"
+    keys = {"source": {"file": f"../{place}"}} | draft_scenario(rows, str(data))
+    lines = [
+        "# yaml-language-server: $schema=../spec.schema.json",
+        f"# Drafted from the columns: read `benchlock show specs/{name}.yaml`, and correct what is wrong.",
+        "scenarios:",
+        f"  {name}:",
+        *(f"    {key}: {_flow(value)}" for key, value in keys.items()),
+    ]
+    return {f"specs/{name}.yaml": ("\n".join(lines) + "\n").encode(), place: data.read_bytes()}
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(child)}" for key, child in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _first_snapshot(files: Mapping[str, bytes], name: str) -> str:
+    with scratch_folder() as scratch, chdir(scratch):
+        _write(scratch, files)
+        with opened(f"specs/{name}.yaml", CompileOptions()) as target:
+            return snapshot_text(target.instances, None, EXAMPLES)
+
+
+def _write(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        if not (path := folder / name).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+
+def _set_up_version_control() -> None:
+    if shutil.which("git") is None:
+        warn("git is not installed; once it is, run `git init` and `dvc init`")
+        return
+    root = subprocess.run(["git", "rev-parse", "--show-toplevel"], capture_output=True, text=True).stdout.strip()
+    commands = [] if root else [["git", "init", "--quiet"]]
+    if not Path(".dvc").is_dir():
+        is_below = bool(root) and not Path(root).samefile(".")
+        commands.append([sys.executable, "-m", "dvc", "init", "--quiet", *["--subdir"] * is_below])
+    for command in commands:
+        if subprocess.run(command, capture_output=True).returncode:
+            warn(
+                f"`{' '.join(command).rpartition('-m ')[2].replace(' --quiet', '')}` failed; run it yourself to see why"
+            )
+
+
+def _add_lines(path: Path, lines: tuple[str, ...]) -> None:
+    present = path.read_bytes() if path.exists() else b""
+    missing = [line.encode() + b"\n" for line in lines if line.encode() not in present.splitlines()]
+    with path.open("ab") as stream:
+        stream.writelines([b"\n"] * bool(missing and present and not present.endswith(b"\n")) + missing)
+
+
+def _pin_model() -> None:
+    if not Path(LOCK_FILE).exists():
+        Pins().write(Path(LOCK_FILE))
+    try:
+        lock([], [], [], False, CompileOptions())
+    except BenchlockError as error:
+        warn(f"the model is not pinned yet, so run `benchlock lock` later: {error.problems[0].cause}")

@@ -1,0 +1,65 @@
+"""A benchmark's prompts as one readable text: a few stable examples, and a hash of them all."""
+
+import heapq
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchlock_frozen.hashing import digest, digest_of_set
+from benchlock_frozen.hub_files import pinned_revision
+from benchlock_frozen.instances import Instance, InstanceSet
+from benchlock_frozen.pins import Pins
+from benchlock_frozen.visible import visible
+from benchlock_runner.execution.chat_template import ChatTemplate
+from benchlock_runner.execution.tasks import Task, tasks_of
+
+HEAD_CHARACTERS = TAIL_CHARACTERS = 700
+DIGITS = 16
+EXAMPLES = 2
+
+
+def snapshot_text(instances: InstanceSet, model: str | None, examples: int) -> str:
+    """With `model`, prompts are shown as its chat template renders them."""
+    template = None
+    if model:
+        revision = pinned_revision(model, None, Pins.find(Path()), "tokenizers", "models")
+        template = ChatTemplate.of_model(model, revision)
+    sections = ("\n".join(_scenario_lines(instances, name, template, examples)) for name in instances.scenarios)
+    return "\n\n".join(sections) + "\n"
+
+
+def _scenario_lines(instances: InstanceSet, name: str, template: ChatTemplate | None, examples: int) -> Iterator[str]:
+    rendered: list[str] = []
+
+    def noted(instance: Instance) -> Instance:
+        rendered.extend(digest(_text(task, template)) for task in _tasks(instance, template) if template)
+        return instance
+
+    # Ranked by a hash of the id, the examples stay the same when other rows come, go or move.
+    chosen = heapq.nsmallest(examples + 1, map(noted, instances.read(name)), key=lambda instance: digest(instance.item))
+    scenario = instances.scenarios[name]
+    prompt_hash = digest([scenario.prompt_hash, digest_of_set(rendered)]) if template else scenario.prompt_hash
+    yield f"=== {visible(name)}: {scenario.count} instances, hash of all prompts {prompt_hash[:DIGITS]}"
+    for task in (task for instance in chosen[:examples] for task in _tasks(instance, template)):
+        yield f"\n--- {visible(task.instance_id)}" + (f", request {task.position}" if task.position else "")
+        yield _excerpt(_text(task, template))
+        decoding = task.request.decoding
+        label, value = ("generate", decoding.record()) if decoding else ("continuations", task.continuations)
+        yield f"--- {label}: {_excerpt(json.dumps(value, ensure_ascii=False))}"
+
+
+def _tasks(instance: Instance, template: ChatTemplate | None) -> list[Task]:
+    return [task for task in tasks_of(instance, chat=template is not None) if task.sample == 0]
+
+
+def _text(task: Task, template: ChatTemplate | None) -> str:
+    prompt = task.prompt
+    return template.render(prompt) if template and not isinstance(prompt, str) else task.request.flat_text
+
+
+def _excerpt(text: str) -> str:
+    hidden = len(text) - HEAD_CHARACTERS - TAIL_CHARACTERS
+    if hidden > HEAD_CHARACTERS:
+        gap = f"[... {hidden} characters; hash of the whole {digest(text)[:DIGITS]} ...]"
+        text = f"{text[:HEAD_CHARACTERS]}\n{gap}\n{text[-TAIL_CHARACTERS:]}"
+    return visible(text)

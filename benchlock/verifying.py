@@ -1,0 +1,125 @@
+"""`verify`: recomputing every hash of a stored folder."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchlock.targets import frozen_target, scratch_folder
+from benchlock_compiler.compilation import CompileOptions
+from benchlock_frozen.benchmark import REFERENCES, FrozenBenchmark
+from benchlock_frozen.documents import NewerFormat
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.instances import InstanceSet
+from benchlock_frozen.runs import BENCHMARK, RUN, StoredRun
+from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, RESTORE_HINT, SCORES, Scores
+from benchlock_frozen.tables import read_table, stray_parts
+from benchlock_runner.scoring.run_scores import write_scores
+
+LAST_DIGITS = 1e-9  # another machine's exp and quantiles may differ by this much
+
+
+@dataclass(frozen=True)
+class Proof:
+    subject: str
+    ok: bool | None  # None: it could not be tried
+    detail: str
+
+
+def prove(folder: Path, expected: FrozenBenchmark | None) -> list[Proof]:
+    """`expected` is what the spec compiles to now."""
+    if not folder.is_dir():
+        raise BenchlockError("there is no such folder", "if DVC tracks it, run `dvc pull`", folder)
+    proofs: list[Proof] = []
+    try:
+        proofs.extend(_prove_run(folder, expected) if (folder / RUN).is_file() else _prove_frozen(folder, expected))
+    except NewerFormat:
+        raise
+    except BenchlockError as error:
+        proofs.append(Proof("header", False, str(error)))
+    return proofs
+
+
+def _attempt(subject: str, check: Callable[[], str]) -> Proof:
+    try:
+        return Proof(subject, True, check())
+    except BenchlockError as error:
+        return Proof(subject, False, str(error))
+
+
+def _prove_frozen(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof]:
+    target = frozen_target(folder, CompileOptions())
+    if target is None:
+        raise BenchlockError("this is neither a frozen benchmark nor a run", None, folder)
+    benchmark = target.benchmark
+    yield _attempt("instances", lambda: _check_instances(target.instances))
+    if benchmark:
+        yield _attempt("references", lambda: _check_references(benchmark))
+    if expected:
+        yield _matches_spec(expected, target.instances.prompt_hash, benchmark.version if benchmark else None)
+
+
+def _check_instances(instances: InstanceSet) -> str:
+    count = sum(1 for _ in instances)
+    _refuse_strays(stray_parts(instances.folder, instances.scenarios))
+    return f"{count:,} match the prompt hash {instances.prompt_hash[:16]}"
+
+
+def _check_references(benchmark: FrozenBenchmark) -> str:
+    count = sum(len(benchmark.references(name)) for name in benchmark.scenarios)
+    _refuse_strays(stray_parts(benchmark.folder / REFERENCES, benchmark.scenarios))
+    return f"{count:,} match version {benchmark.version}"
+
+
+def _refuse_strays(paths: list[Path]) -> None:
+    if paths:
+        raise BenchlockError(
+            "this file is not part of the benchmark, yet other tools would read it", "remove it", paths[0]
+        )
+
+
+def _matches_spec(expected: FrozenBenchmark, prompt_hash: str, version: str | None) -> Proof:
+    if prompt_hash == expected.prompt_hash and version in (None, expected.version):
+        return Proof("spec", True, f"it compiles to {'this version' if version else 'these prompts'}")
+    what = "prompts" if prompt_hash != expected.prompt_hash else "scoring"
+    return Proof("spec", False, f"it compiles to {expected.version}, with other {what}; `benchlock diff` shows how")
+
+
+def _prove_run(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof]:
+    run = StoredRun.open(folder)
+    yield _attempt("responses", lambda: f"{len(run.responses()):,} match their hash {run.response_hash[:16]}")
+    scorings = [expected] if expected else []
+    if (folder / BENCHMARK).is_dir():
+        yield from _prove_frozen(folder / BENCHMARK, None)
+        scorings.append(FrozenBenchmark.open(folder / BENCHMARK))
+        if scorings[-1].prompt_hash != run.prompt_hash:
+            yield Proof("benchmark", False, "the run answered other prompts than those of its copy of the benchmark")
+    scores = Scores.open(folder) if (folder / SCORES).is_file() else None
+    if scores and (scoring := next((entry for entry in scorings if entry.version == scores.version), None)):
+        yield _attempt("scores", lambda: _check_scores(run, scores, scoring))
+    elif scores and scores.response_hash != run.response_hash:
+        yield Proof("scores", False, "they are the scores of other responses")
+    elif scores:
+        yield Proof("scores", None, f"they are of version {scores.version}, which is not at hand; give it with --spec")
+    if expected:
+        yield _matches_spec(expected, run.prompt_hash, scores.version if scores else None)
+
+
+def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) -> str:
+    with scratch_folder() as scratch:
+        write_scores(run, benchmark, scratch)
+        again, items = Scores.open(scratch), read_table(scratch / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
+    if not _nearly_equal(stored.record() | {"benchmark": ""}, again.record() | {"benchmark": ""}):
+        raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / SCORES)
+    order = ("id", "metric")
+    if not read_table(run.folder / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT).sort(order).equals(items.sort(order)):
+        raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / ITEM_SCORES)
+    return "scoring the responses again gives the same"
+
+
+def _nearly_equal(first: object, second: object) -> bool:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_nearly_equal(first[key], second[key]) for key in first)
+    if isinstance(first, float) and isinstance(second, float):
+        return math.isclose(first, second, rel_tol=LAST_DIGITS)
+    return first == second

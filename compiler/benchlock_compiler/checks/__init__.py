@@ -1,0 +1,1 @@
+"""What makes a benchmark invalid, found before a model runs."""

@@ -1,0 +1,197 @@
+"""Faults of a scenario's items taken together."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Protocol
+
+from benchlock_compiler.checks.case import Case, squeezed
+from benchlock_compiler.checks.rules import FEWEST_ITEMS
+from benchlock_frozen.errors import shorten
+from benchlock_frozen.hashing import digest
+from benchlock_frozen.words import stands_alone
+
+# A rule's code, how many items it concerns, and an example.
+Hit = tuple[str, int, str]
+
+
+class SetCheck(Protocol):
+    def add(self, case: Case) -> None: ...
+
+    def hits(self) -> Iterator[Hit]: ...
+
+
+class IdenticalPrompts:
+    def __init__(self) -> None:
+        self._bodies: set[tuple[str, ...]] = set()
+        self._items = 0
+
+    def add(self, case: Case) -> None:
+        self._items += 1
+        if len(self._bodies) < 2:
+            self._bodies.add(case.bodies)
+
+    def hits(self) -> Iterator[Hit]:
+        if self._items > len(self._bodies) == 1:
+            yield "identical-prompts", self._items, shorten(next(iter(self._bodies))[0])
+
+
+class TypedBackslash:
+    """Only one that every item has comes from the spec; the data may hold LaTeX or code."""
+
+    PATTERN = re.compile(r".{0,20}\\n(?![a-z]).{0,20}")
+
+    def __init__(self) -> None:
+        self._example: str | None = None
+        self._items = 0
+
+    def add(self, case: Case) -> None:
+        if self._example or not self._items:
+            request = case.request
+            text = "\n".join(
+                (request.flat_text, request.separator, *(request.decoding.stop if request.decoding else ()))
+            )
+            found = self.PATTERN.search(text) if "\\n" in text else None
+            self._example = found[0] if found else None
+        self._items += 1
+
+    def hits(self) -> Iterator[Hit]:
+        if self._example:
+            yield "typed-backslash", self._items, self._example
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[str, frozenset[str]]] = {}
+        self._hits: list[Hit] = []
+
+    def add(self, case: Case) -> None:
+        instruction = [part.text for part in case.request.parts if part.name == "instruction"]
+        texts = (instruction, case.bodies, case.instance.choices or case.request.continuations)
+        key = digest([sorted(" ".join(text.split()) for text in part) for part in texts])
+        indices = case.reference.gold_index
+        gold = frozenset(case.options[index] for index in indices) if indices else frozenset(case.reference.gold)
+        if key not in self._first:
+            self._first[key] = (case.label, gold)
+            return
+        label, earlier = self._first[key]
+        if earlier == gold:
+            self._hits.append(("duplicate-item", 1, f"{case.label} repeats {label}: {shorten(case.bodies[0])}"))
+        else:
+            example = f"{label} has {shorten(sorted(earlier))}, and {case.label} has {shorten(sorted(gold))}"
+            self._hits.append(("conflicting-gold", 1, example))
+
+    def hits(self) -> Iterator[Hit]:
+        return iter(self._hits)
+
+
+class ShotOverlap:
+    def __init__(self) -> None:
+        self._items: dict[str, str] = {}
+        self._shots: dict[str, str] = {}
+        self._seen: set[int] = set()
+
+    def add(self, case: Case) -> None:
+        for body in case.bodies:
+            self._items.setdefault(digest(squeezed(body)), case.label)
+        for part in case.request.parts:
+            if part.name == "shot_prompt" and hash(part.text) not in self._seen:
+                self._seen.add(hash(part.text))
+                self._shots[digest(squeezed(part.text))] = shorten(part.text)
+
+    def hits(self) -> Iterator[Hit]:
+        for key, text in self._shots.items():
+            if key in self._items:
+                yield "shot-overlap", 1, f"{self._items[key]}: {text}"
+
+
+class GoldInPrompt:
+    """A short gold, such as a number, turns up by chance; it counts only if most items show theirs."""
+
+    DISTINCTIVE_BYTES = 4
+
+    def __init__(self) -> None:
+        self._samples: dict[tuple[str, ...], str] = {}
+        self._shown: list[tuple[str, str]] = []
+        self._items = 0
+
+    def add(self, case: Case) -> None:
+        self._items += 1
+        gold, choices = case.reference.gold, case.instance.choices or ()
+        if not (choices or case.request.decoding):  # a continuation may well repeat a word
+            return
+        body = case.bodies[0].casefold()
+        if len(self._samples) < 3:
+            self._samples.setdefault(gold, body)
+        shown = [text for text in dict.fromkeys((*gold, *choices)) if stands_alone(text.strip().casefold(), body)]
+        if shown and set(shown) <= set(gold):
+            self._shown.append((case.label, shown[0]))
+
+    def hits(self) -> Iterator[Hit]:
+        shown = [(label, gold) for label, gold in self._shown if not self._is_in_every_prompt(gold)]
+        for label, gold in shown:
+            is_distinctive = len(gold.encode()) >= self.DISTINCTIVE_BYTES and any(map(str.isalpha, gold))
+            if is_distinctive or 2 * len(shown) > self._items:
+                yield "gold-in-prompt", 1, f"{label}: {shorten(gold)}"
+
+    def _is_in_every_prompt(self, gold: str) -> bool:
+        """As in "answer yes or no": items with another gold show it too, so it gives nothing away."""
+        text = gold.strip().casefold()
+        return len(self._samples) > 1 and all(stands_alone(text, body) for body in self._samples.values())
+
+
+class LopsidedAnswers:
+    DEVIATIONS = 3
+    LEAST_EXCESS = 0.1
+
+    def __init__(self) -> None:
+        self._gold: Counter[int] = Counter()
+        self._chances: Counter[tuple[int, int]] = Counter()  # items by their number of golds and of options
+
+    def add(self, case: Case) -> None:
+        if indices := case.reference.gold_index:
+            self._gold.update(indices)
+            self._chances[len(indices), len(case.options)] += 1
+
+    def hits(self) -> Iterator[Hit]:
+        items = self._chances.total()
+        for position, count in self._gold.most_common():
+            chances = [(golds / options, n) for (golds, options), n in self._chances.items() if position < options]
+            expected = sum(chance * n for chance, n in chances)
+            deviation = math.sqrt(sum(chance * (1 - chance) * n for chance, n in chances))
+            if count - expected > max(self.DEVIATIONS * deviation, self.LEAST_EXCESS * items):
+                shares = f"{count / items:.0%} of items, against {expected / items:.0%} by chance"
+                yield "lopsided-answers", count, f"position {position} is gold in {shares}"
+                return
+
+
+class FewItems:
+    def __init__(self) -> None:
+        self._groups: set[str] = set()
+        self._items = 0
+
+    def add(self, case: Case) -> None:
+        self._items += 1
+        if len(self._groups) < FEWEST_ITEMS:
+            self._groups.add(case.reference.group)
+
+    def hits(self) -> Iterator[Hit]:
+        if (count := len(self._groups)) < FEWEST_ITEMS:
+            reach = 0.98 / math.sqrt(count + 1.96**2)  # Wilson's half-width at one half
+            yield (
+                "few-items",
+                self._items,
+                f"with {count}, a score of 0.5 could be {0.5 - reach:.2f} to {0.5 + reach:.2f}",
+            )
+
+
+SET_CHECKS: Mapping[tuple[str, ...], Callable[[], SetCheck]] = {
+    ("identical-prompts",): IdenticalPrompts,
+    ("typed-backslash",): TypedBackslash,
+    ("duplicate-item", "conflicting-gold"): Repeats,
+    ("shot-overlap",): ShotOverlap,
+    ("gold-in-prompt",): GoldInPrompt,
+    ("lopsided-answers",): LopsidedAnswers,
+    ("few-items",): FewItems,
+}

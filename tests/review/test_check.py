@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+import benchlock
+from benchlock_compiler.checks.rules import RULES
+from support import CHOICES, SAMPLES, cli, needs_samples
+
+CLEAN = [
+    {"q": f"question {number}?", "a": f"reply{number}", "options": [f"reply{number}", "other"][:: 1 - 2 * (number % 2)]}
+    for number in range(40)
+]
+FAULTS = {
+    "identical-prompts": {"prompt": "Say it.", "answer": "x"},
+    "blank-gold": {"rows": [*CLEAN, {"q": "new", "a": ""}]},
+    "doubled-space": CHOICES | {"prompt": "{{ q }} "},
+    "typed-backslash": {"generate": {"stop": ["\\n"]}},
+    "trailing-space": {"prompt": "{{ q }} "},
+    "duplicate-item": {"rows": [*CLEAN, CLEAN[0] | {"q": "question  0?"}]},
+    "conflicting-gold": {"rows": [*CLEAN, CLEAN[0] | {"a": "another"}]},
+    "shot-overlap": {"shots": {"count": 1}},
+    "gold-in-prompt": {"rows": [*CLEAN, {"q": "Is it Paris?", "a": "paris"}]},
+    "lopsided-answers": CHOICES | {"choices": ["{{ a }}", "other"]},
+    "duplicate-choice": CHOICES | {"rows": [*CLEAN, {"q": "new", "a": "x", "options": ["x", "y", "y"]}]},
+    "gold-too-long": {"rows": [*CLEAN, {"q": "new", "a": "a b c d e f g h i"}]},
+    "stop-in-gold": {"rows": [*CLEAN, {"q": "new", "a": "3.5"}], "generate": {"stop": ["."]}},
+    "few-items": {"group": "{{ q[-2] }}"},
+    "gold-loses-marks": {"metrics": [{"name": "exact_match", "extract": r"\d+"}]},
+}
+
+
+def findings(project, target=None, **keys):
+    return benchlock.check(target or project.spec(**{"rows": CLEAN} | keys))
+
+
+def test_every_rule_is_tested():
+    assert FAULTS.keys() == RULES.keys()
+
+
+@pytest.mark.filterwarnings("ignore::benchlock.BenchlockWarning")
+@pytest.mark.parametrize("code", FAULTS)
+def test_a_rule_finds_its_fault_and_can_be_silenced(project, code):
+    also = ["duplicate-item"] * (code == "identical-prompts")
+    (finding,) = findings(project, **FAULTS[code], ignore=also).to_dicts()
+    key = (project.folder / "spec.yaml").read_text().splitlines()[finding["line"] - 1].split('"')[1]
+    assert (finding["code"], finding["file"], key in RULES[code].keys) == (code, "spec.yaml", True)
+    assert finding["example"]
+    assert findings(project, benchlock.compile("spec.yaml", "frozen"))["code"].to_list() == [code]
+    assert findings(project, **FAULTS[code], ignore=[code, *also]).is_empty()
+    assert findings(project, benchlock.compile("spec.yaml", "frozen")).is_empty()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        CHOICES,
+        CHOICES | {"prompt": "{{ q }} {{ options | join(' or ') }}"},
+        {"prompt": "{{ q }} Say true or false.", "answer": "{{ 'true' if q[-2] in '02468' else 'false' }}"},
+        {"rows": [*CLEAN, {"q": "12 x 1", "a": "12"}, {"q": "a \\neq b\\n", "a": "no"}]},
+        {"generate": None, "answer": None, "continuation": "question", "metrics": ["accuracy"]},
+    ],
+)
+def test_a_sound_benchmark_has_no_findings(project, keys):
+    assert findings(project, **keys).to_dicts() == []
+
+
+def test_a_tokenizer_makes_the_length_rule_exact(project, tiny):
+    spec = project.spec([*CLEAN, {"q": "new", "a": "XQZJXQZJXQZJ"}])
+    assert benchlock.check(spec).is_empty()
+    assert "has 12 tokens" in benchlock.check(spec, tokenizer=str(tiny.folder()))["example"][0]
+
+
+def test_the_command_prints_code_place_and_example(project):
+    assert cli("check", project.spec(CLEAN)).stdout == "0 findings\n"
+    text = cli("check", project.spec(**FAULTS["conflicting-gold"]), status=1).stdout
+    assert text.startswith("spec.yaml:8: identical prompts have different gold (1 of 41 items of s) [conflicting-gold]")
+    assert "rows.jsonl:1 has ['reply0'], and rows.jsonl:41 has ['another']" in text
+    assert "ignore: [conflicting-gold]" in text
+    assert json.loads(cli("check", "spec.yaml", "--json", status=1).stdout)[0]["code"] == "conflicting-gold"
+    assert "did you mean 'few-items'" in cli("check", project.spec(ignore=["few-item"]), status=2).stderr
+
+
+def test_the_demo_is_sound():
+    assert benchlock.check("demo").to_dicts() == []
+
+
+@needs_samples
+@pytest.mark.parametrize(
+    ("name", "found"), [("hellaswag", []), ("piqa", []), ("gsm8k", []), ("lambada", [("duplicate-item", 2)])]
+)
+def test_real_rows_raise_no_false_alarm(name, found):
+    assert benchlock.check(name, mirror=SAMPLES).select("code", "count").rows() == found

@@ -1,0 +1,76 @@
+"""Loopback stand-ins for a file server and for the hub, which the real clients talk to."""
+
+import hashlib
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+README = b"---\nconfigs:\n- config_name: easy\n  data_files:\n  - split: test\n    path: test.jsonl\n---\n"
+
+
+class Quiet(BaseHTTPRequestHandler):
+    def reply(self, body, status=200, **headers):
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+def files(served):
+    class Files(Quiet):
+        def do_GET(self):
+            name = urlsplit(self.path).path[1:]
+            self.reply(served.get(name, b""), 200 if name in served else 404)
+
+    return Files
+
+
+def hub_with(commits):
+    """Serves team/quiz, as a dataset and as a model. The last of `commits` is the main branch."""
+
+    class Hub(Quiet):
+        def do_GET(self):
+            path = unquote(urlsplit(self.path).path)
+            commit = next((commit for commit in commits if commit in path), list(commits)[-1])
+            files = {"README.md": README, **commits[commit]}
+            entries = [{"type": "file", "path": name, "size": len(body), "oid": commit} for name, body in files.items()]
+            name = path.rpartition("/")[2]
+            if "team/quiz" not in path:
+                self.reply(b"", 404, X_Error_Code="RepoNotFound")
+            elif "/resolve/" in path and name in files:
+                self.reply(files[name], X_Repo_Commit=commit, ETag=hashlib.sha1(files[name]).hexdigest())
+            elif "/paths-info/" in path:
+                asked = self.rfile.read(int(self.headers["Content-Length"])).decode()
+                self.reply([entry for entry in entries if entry["path"] in asked])
+            elif "/tree/" in path and name == commit:
+                self.reply(entries)
+            elif path.endswith("team/quiz") or "/revision/" in path:
+                self.reply({"id": "team/quiz", "sha": commit, "siblings": [{"rfilename": name} for name in files]})
+            else:
+                self.reply(b"", 404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
+
+        do_HEAD = do_POST = do_GET
+
+    return Hub
+
+
+def hub_client(address, folder):
+    return {"HF_ENDPOINT": address, "HF_HOME": str(folder / "hf"), "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+
+
+@contextmanager
+def serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
