@@ -40,7 +40,7 @@ def lock(
 ) -> list[Pinned]:
     """With nothing named: what `params.yaml` lists, and all that is pinned already."""
     pins = Pins.find(Path())
-    path = pins.path or Path(LOCK_FILE)
+    path = pins.path or _project_root() / LOCK_FILE
     remotes = [remote for spec in specs for remote in _of_spec(spec, options)]
     remotes += [_named("models", name, path) for name in models] + [
         _named("tokenizers", name, path) for name in tokenizers
@@ -59,6 +59,11 @@ def lock(
             pins.entries[remote.section][remote.name] = pin
     pins.write(path)
     return list(results.values())
+
+
+def _project_root() -> Path:
+    here = Path.cwd()
+    return next((f for f in (here, *here.parents) if (f / PARAMS).is_file() or (f / ".git").exists()), here)
 
 
 def _of_params(path: Path) -> Iterator[Remote]:

@@ -31,10 +31,12 @@ def write_pipeline(folder: Path) -> None:
     generated = _generated_stages(folder)
     stages = document.setdefault("stages", {})
     for name, stage in list(stages.items()):
-        if _is_generated(stage):
-            del stages[name]
-        elif name in generated:
+        if name in generated and not _is_generated(stage):
             raise BenchlockError(f"a stage of your own is called {name!r}", "rename it", folder / PIPELINE)
+        if name in generated:
+            generated[name]["meta"] = stage["meta"]  # a comment on the next stage hangs on this last entry
+        elif _is_generated(stage):
+            del stages[name]
     stages.update(generated)
     if hasattr(stages, "fa"):
         stages.fa.set_block_style()

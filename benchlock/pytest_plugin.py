@@ -46,7 +46,9 @@ class SpecFile(pytest.File):
     def collect(self) -> Iterator[pytest.Function]:
         yield self._test("flat", None)
         for model in self.config.getini("benchlock_models"):
-            yield self._test("chat_" + "".join(c if c.isalnum() else "_" for c in Path(model).name), model)
+            yield self._test(
+                "chat_" + "".join(c if c.isalnum() else "_" for c in "/".join(Path(model).parts[-2:])), model
+            )
 
     def _test(self, name: str, model: str | None) -> pytest.Function:
         def prompts(snapshot_prompts: Callable[..., None]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.dependencies import dependencies
 from benchlock_frozen.benchmark import MANIFEST
-from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.errors import BenchlockError, first_line, warn
 
 
 def is_revision(text: str) -> bool:
@@ -31,6 +31,7 @@ class Checkout:
         """Add what DVC tracks at a path or glob within the checkout."""
         pattern = Path(os.path.normpath(pattern))
         if not pattern.is_relative_to(self.folder):
+            warn(f"{pattern} is not named relative to the repository, so {self.revision} reads it as it is now")
             return
         project = next((parent for parent in pattern.parents if (parent / ".dvc").is_dir()), None)
         if project is None or not project.is_relative_to(self.folder):
@@ -83,6 +84,10 @@ def check_out(text: str, scratch: Path, options: CompileOptions) -> tuple[Checko
     index = str(checkout.folder / ".git" / "index")
     for arguments in (["read-tree", checkout.commit], ["checkout-index", "--all", f"--prefix={checkout.folder}/"]):
         _git(f"{revision} cannot be checked out", None, "-C", str(repository), *arguments, GIT_INDEX_FILE=index)
+    if Path(name).is_absolute():
+        if not Path(name).resolve().is_relative_to(repository.resolve()):
+            raise BenchlockError(f"{name} is outside the repository, {repository}")
+        name = str(Path(name).resolve().relative_to(repository.resolve()))
     # As in git, a path is from the repository's root unless it starts with a dot. Failing that, it is from here.
     here = checkout.folder / Path.cwd().resolve().relative_to(repository.resolve())
     with checkout.naming():
@@ -92,7 +97,7 @@ def check_out(text: str, scratch: Path, options: CompileOptions) -> tuple[Checko
             if not path.is_file() and not (path / MANIFEST).is_file():
                 checkout.fetch(path)
             if path.is_file():
-                for pattern in dependencies(path, options).patterns:
+                for pattern in dependencies(path, replace(options, mirror=None)).patterns:
                     checkout.fetch(pattern.folder / pattern.text)
             if path.exists():
                 return checkout, path

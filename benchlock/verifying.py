@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import polars as pl
 
 from benchlock.targets import frozen_target, scratch_folder
 from benchlock_compiler.compilation import CompileOptions
-from benchlock_frozen.benchmark import REFERENCES, FrozenBenchmark
+from benchlock_frozen.benchmark import MANIFEST, REFERENCES, FrozenBenchmark
 from benchlock_frozen.documents import NewerFormat
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.instances import InstanceSet
@@ -55,6 +57,8 @@ def _prove_frozen(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Pr
     yield _attempt("instances", lambda: _check_instances(target.instances))
     if benchmark:
         yield _attempt("references", lambda: _check_references(benchmark))
+    elif (folder / REFERENCES).exists():
+        yield Proof("references", False, f"{folder / MANIFEST} is missing")
     if expected:
         yield _matches_spec(expected, target.instances.prompt_hash, benchmark.version if benchmark else None)
 
@@ -97,10 +101,9 @@ def _prove_run(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof
     scores = Scores.open(folder) if (folder / SCORES).is_file() else None
     if scores and (scoring := next((entry for entry in scorings if entry.version == scores.version), None)):
         yield _attempt("scores", lambda: _check_scores(run, scores, scoring))
-    elif scores and scores.response_hash != run.response_hash:
-        yield Proof("scores", False, "they are the scores of other responses")
     elif scores:
-        yield Proof("scores", None, f"they are of version {scores.version}, which is not at hand; give it with --spec")
+        partial = _attempt("scores", lambda: _check_totals(run, scores))
+        yield replace(partial, ok=None) if partial.ok else partial
     if expected:
         yield _matches_spec(expected, run.prompt_hash, scores.version if scores else None)
 
@@ -115,6 +118,28 @@ def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) ->
     if not read_table(run.folder / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT).sort(order).equals(items.sort(order)):
         raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / ITEM_SCORES)
     return "scoring the responses again gives the same"
+
+
+def _check_totals(run: StoredRun, scores: Scores) -> str:
+    """All that can be checked without the references: each score is its items' mean, or that mean's exponential."""
+    items = read_table(run.folder / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
+    totals = items.group_by("scenario", "metric").agg(pl.col("value").sum() / pl.col("weight").sum())
+    means = {(scenario, metric): mean for scenario, metric, mean in totals.iter_rows()}
+    for scenario, metric, score in scores.rows():
+        mean = means.get((scenario, metric), math.nan)
+        if (
+            scenario
+            and score.value is not None
+            and not (
+                _nearly_equal(score.value, mean) or (score.value >= 1 and _nearly_equal(math.log(score.value), mean))
+            )
+        ):
+            raise BenchlockError(
+                f"{scenario}.{metric} is not the total of its items", RESTORE_HINT, run.folder / SCORES
+            )
+    if scores.response_hash != run.response_hash:
+        raise BenchlockError("these are the scores of other responses", RESTORE_HINT, run.folder / SCORES)
+    return f"they add up, but scoring again needs version {scores.version}; give it with --spec"
 
 
 def _nearly_equal(first: object, second: object) -> bool:

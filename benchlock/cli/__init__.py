@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import gc
+import io
 import os
 import sys
 import warnings
@@ -19,6 +20,8 @@ def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a console that is not UTF-8
     warnings.simplefilter("always", BenchlockWarning)
     warnings.showwarning = lambda message, *args, **kwargs: _report("warning", "yellow", message)
     try:

@@ -7,12 +7,38 @@ from collections.abc import Iterable, Sequence
 from keyword import iskeyword
 from typing import Any
 
-from benchlock_frozen.errors import BenchlockError, warn
+from benchlock_frozen.errors import BenchlockError, shorten, warn
 from benchlock_frozen.numerals import last_number
 
-_QUESTIONS = ("question", "prompt", "query", "problem", "input", "instruction", "q", "text", "sentence", "问题")
-_ANSWERS = ("answer", "answers", "answerkey", "label", "target", "gold", "correct", "output", "solution", "a", "答案")
-_CONTEXTS = ("context", "passage", "paragraph", "document")
+_QUESTIONS = (
+    "question",
+    "prompt",
+    "query",
+    "problem",
+    "instruction",
+    "input",
+    "q",
+    "text",
+    "sentence",
+    "hypothesis",
+    "问题",
+)
+_ANSWERS = (
+    "answer",
+    "answers",
+    "answerkey",
+    "correct_answer",
+    "expected",
+    "label",
+    "target",
+    "gold",
+    "correct",
+    "output",
+    "solution",
+    "a",
+    "答案",
+)
+_CONTEXTS = ("context", "passage", "paragraph", "document", "premise", "input")
 _LISTS = ("choices", "options", "endings", "candidates")
 _IDS = ("id", "qid", "uid", "question_id")
 _OPTION = re.compile(r"(?:option|choice|sol|answer)[ _-]?(?:[a-h]|\d)", re.IGNORECASE)
@@ -25,7 +51,7 @@ Keys = dict[str, Any]
 def draft_scenario(rows: Rows, name: str) -> Keys:
     """Every key of a scenario but its source."""
     columns = [column for column in rows[0] if all(column in row for row in rows)]
-    options = _option_columns(rows, columns)
+    options = _option_columns(rows, columns, name)
     identifier = _named(_IDS, columns)
     free = [column for column in columns if column not in (*options, identifier)]
     answer = _named(_ANSWERS, free)
@@ -46,6 +72,10 @@ def draft_scenario(rows: Rows, name: str) -> Keys:
         keys["where"] = "{{ " + " and ".join(f"{_field(column)} not in [none, '']" for column in needed) + " }}"
         warn(f"{name} has rows with no {' or '.join(needed)}; the draft's `where` leaves them out")
         rows = [row for row in rows if not any(_is_blank(row[column]) for column in needed)]
+    if not rows:
+        raise BenchlockError(f"no row has both {question!r} and {answer!r}", "is this an unlabelled split?", name)
+    if unused := [column for column in free if column not in (question, answer, context)]:
+        warn(f"the draft asks {question!r} and expects {answer!r}; it does not use {', '.join(map(repr, unused))}")
     lead = (f"{{{{ {_field(context)} | default('') }}}}\n" if context else "") + f"Question: {_shown(question)}\n"
     return keys | (
         _with_options(rows, lead, answer, options, name) if options else _without_options(rows, lead, answer)
@@ -70,9 +100,13 @@ def _shown(column: str) -> str:
     return f"{{{{ {_field(column)} }}}}"
 
 
-def _option_columns(rows: Rows, columns: Sequence[str]) -> list[str]:
+def _option_columns(rows: Rows, columns: Sequence[str], name: str) -> list[str]:
     """One column of lists, or several columns."""
-    if (column := _named(_LISTS, columns)) and isinstance(rows[0][column], list):
+    if column := _named(_LISTS, columns):
+        for number, row in enumerate(rows, 1):
+            if not isinstance(row[column], list):
+                hint = "give each option a column of its own, or make this a list in JSON Lines"
+                raise BenchlockError(f"{column!r} is not a list in row {number}: {shorten(row[column])}", hint, name)
         return [column]
     letters = [column for column in columns if column.upper() in list("ABCDEFGH")]
     numbered = [column for column in columns if _OPTION.fullmatch(column)]
@@ -81,6 +115,11 @@ def _option_columns(rows: Rows, columns: Sequence[str]) -> list[str]:
 
 def _with_options(rows: Rows, lead: str, answer: str, columns: list[str], name: str) -> Keys:
     options = [row[columns[0]] if len(columns) == 1 else [row[column] for column in columns] for row in rows]
+    for texts in options:
+        if (blank := list(map(_is_blank, texts))) != sorted(blank):
+            raise BenchlockError(
+                f"a blank option stands before another: {shorten(texts)}", "fill it, or move it last", name
+            )
     golds = [str(row[answer]).strip() for row in rows]
     most = max(map(len, options))
     listed = _field(columns[0]) if len(columns) == 1 else f"[{', '.join(map(_field, columns))}]"

@@ -67,7 +67,7 @@ def compile_spec(
                 with _loaded(scenario, sources) as (table, pool):
                     items = _selected(scenario, table.items, options.limit)
                     instances = _instances(scenario, table, items, pool, inspector)
-                    made_from = recipe(scenario, items, pool.items)
+                    made_from = recipe(scenario, table, pool)
                     writer.add_scenario(scenario.name, instances, scenario.metrics, made_from, sorted(scenario.ignore))
             except BenchlockError as error:
                 problems += error.problems
@@ -116,5 +116,5 @@ def _instances(
             check_numbers(scenario, question)
             shots = picker.shots_for(item, row, question, scope) if picker else ()
             instance, reference = assemble(scenario, item, question, shots, scope)
-        inspector.add(Case(instance, reference, row.origin))
+        inspector.add(Case(instance, reference, row.origin, tuple(shot.as_item for shot in shots)))
         yield instance, reference

@@ -17,7 +17,7 @@ from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.template import Scope, Template
 from benchlock_compiler.templates.values import with_nulls
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import digest
+from benchlock_frozen.hashing import digest, keyed_integer
 
 
 @dataclass(slots=True)
@@ -50,6 +50,7 @@ class ItemTable:
         self._spool = spool
         self._hash = RowHasher(scenario)
         self.items: list[Item] = []
+        self.content_hash = 0  # of the rows, gold included, in any order
 
     def load(
         self, source: Source, joins: Sequence[Join], where: Template | None, sources: SourceReader, id: Template | None
@@ -64,6 +65,7 @@ class ItemTable:
                 if item := self._item(row, where, id):
                     pickle.dump(row, self._spool)
                     self.items.append(item)
+                    self.content_hash += keyed_integer(row.fields)
         if not self.items and read and where:
             raise where.place.error(f"`where` keeps none of the {read} rows", "note that CSV cells are text")
         if not self.items:

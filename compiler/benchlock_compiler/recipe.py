@@ -1,16 +1,18 @@
 """Hashes of what a scenario was made from. They are outside the version, and tell a diff why it changed."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable
 
-from benchlock_compiler.items import Item
+from benchlock_compiler.items import ItemTable
+from benchlock_compiler.sources.model import GeneratorSource
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Template
-from benchlock_frozen.hashing import digest, digest_of_set
+from benchlock_frozen.hashing import digest
 
 DIGITS = 16
 
 
-def recipe(scenario: Scenario, items: Sequence[Item], pool: Sequence[Item]) -> dict[str, str]:
+def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable) -> dict[str, str]:
     shots = scenario.shots
     texts = [
         scenario.instruction,
@@ -20,14 +22,19 @@ def recipe(scenario: Scenario, items: Sequence[Item], pool: Sequence[Item]) -> d
         scenario.contexts,
         scenario.continuation,
     ]
-    shot_settings = shots and [shots.count, shots.pick, shots.separator, [item.row_hash for item in pool]]
-    ingredients = {
+    shot_settings = shots and [shots.count, shots.pick, shots.separator, [item.row_hash for item in pool.items]]
+    answer = _sources(
+        scenario, [scenario.answer, scenario.answer_index, scenario.group, scenario.choices, scenario.continuation]
+    )
+    ingredients: dict[str, object] = {
         "template": [_sources(scenario, texts), scenario.answer_separator, scenario.chat, scenario.inline_shots],
-        "answer": _sources(scenario, [scenario.answer, scenario.answer_index, scenario.group]),
+        "answer": answer,
+        "id": _sources(scenario, [scenario.id] if scenario.id else scenario.gold_templates),
         "shots": shots and [shot_settings, _sources(scenario, [shots.balance_by, shots.prompt, shots.answer])],
-        "rows": digest_of_set(item.id + item.row_hash for item in items),
-        "seed": scenario.seed,
+        "rows": str(table.content_hash),
     }
+    is_drawn = scenario.sample or (shots and shots.pick != "first") or isinstance(scenario.source, GeneratorSource)
+    ingredients["seed"] = scenario.seed if is_drawn or re.search(r"\b(shuffle|pick)\(", str(ingredients)) else None
     return {name: digest(value)[:DIGITS] for name, value in ingredients.items()}
 
 

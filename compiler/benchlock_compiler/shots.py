@@ -28,6 +28,7 @@ class Shot:
     prompt: str
     cue: str
     answer: str
+    as_item: str  # its prompt by the scenario's own template
 
 
 class _Candidate(NamedTuple):
@@ -115,7 +116,7 @@ class ShotPicker:
                 scope = {"item": asked, **scope}
                 prompt = self._shots.prompt.text(scope) if self._shots.prompt else prompt
                 answer = self._shots.answer.text(scope) if self._shots.answer else answer
-        return Shot(prompt, question.cue, answer)
+        return Shot(prompt, question.cue, answer, question.prompts[gold_context])
 
 
 def _are_copies(first: Traits, second: Traits) -> bool:

@@ -53,6 +53,7 @@ def refusal(project, name, content, **layout):
 
 SAVED_FORMS = {
     "csv": ("d.csv", CSV, {}),
+    "comma and space": ("d.csv", delimited(", "), {}),
     "semicolons": ("d.csv", delimited(";"), {}),
     "excel's sep line": ("d.csv", "sep=;\n" + delimited(";"), {}),
     "tsv": ("d.tsv", delimited("\t"), {}),

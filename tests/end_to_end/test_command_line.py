@@ -43,6 +43,7 @@ def test_compile_show_and_list_print_json(project):
 def test_users_text_stays_text_in_the_terminal(project):
     spec = project.spec([{"q": HOSTILE, "a": "x"}])
     assert "Q: [bold red]x[/] :smile: \\x1b[2J\\x07\ttab\nA:" in cli("show", spec).stdout
+    assert "Q: \\u5317" in cli("show", project.spec([{"q": "北", "a": "x"}]), PYTHONIOENCODING="ascii").stdout
     project.replay(project.compile(ROWS[:1], matrix={"v": [HOSTILE]}), ["x"])
     assert "s/v=[bold red]x[/] :smile: \\x1b[2J" in cli("score", "run").stdout
 

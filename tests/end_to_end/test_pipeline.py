@@ -85,12 +85,15 @@ def test_benchmarks_cross_models_and_a_users_own_stages_stay(project):
     project.write("dvc.yaml", "# mine\nstages:\n  fetch:\n    cmd: echo  # keep\n")
     params(project, {"a": {"model": "team/a"}})
     write_pipeline(project.folder)
+    project.write(
+        "dvc.yaml", (project.folder / "dvc.yaml").read_text().replace("  run-quiz-on-a:", "  # note\n  run-quiz-on-a:")
+    )
     params(project, {"b": {"model": "team/b"}, "c": {"model": "team/c", "chat": True}})
     assert "run-quiz-on-b" in error_of(check_pipeline, project.folder)
     write_pipeline(project.folder)
     per_model = [f"{step}-quiz-on-{model}" for model in "bc" for step in ("run", "score")]
     assert list(stages(project)) == ["fetch", "check-pipeline", "compile-quiz", *per_model]
-    assert "# keep" in (project.folder / "dvc.yaml").read_text()
+    assert re.findall("# (mine|keep|note)", (project.folder / "dvc.yaml").read_text()) == ["mine", "keep", "note"]
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ def test_a_rule_finds_its_fault_and_can_be_silenced(project, code):
         CHOICES | {"prompt": "{{ q }} {{ options | join(' or ') }}"},
         {"prompt": "{{ q }} Say true or false.", "answer": "{{ 'true' if q[-2] in '02468' else 'false' }}"},
         {"rows": [*CLEAN, {"q": "12 x 1", "a": "12"}, {"q": "a \\neq b\\n", "a": "no"}]},
+        {"rows": [*CLEAN, {"q": "if a:\n  x\ny", "a": "1"}, {"q": "if a:\n  x\n  y", "a": "2"}]},
         {"generate": None, "answer": None, "continuation": "question", "metrics": ["accuracy"]},
     ],
 )
@@ -91,3 +92,17 @@ def test_the_demo_is_sound():
 )
 def test_real_rows_raise_no_false_alarm(name, found):
     assert benchlock.check(name, mirror=SAMPLES).select("code", "count").rows() == found
+
+
+@pytest.mark.parametrize("keys", [{}, CHOICES | {"choices": ["A", "B"]}])
+def test_options_that_the_prompt_lists_by_letter_are_checked_too(project, keys):
+    rows = [*CLEAN, {"q": "new", "options": ["same", "same"]}]
+    prompt = "{{ q }}\nA. {{ options[0] }}\nB. {{ options[1] }}\nAnswer:"
+    found = findings(project, rows=rows, prompt=prompt, answer="A", **keys)
+    assert found.select("code", "count").rows() == [("lopsided-answers", 41), ("duplicate-choice", 1)]
+
+
+def test_a_shot_in_other_words_is_still_a_test_item(project):
+    project.write("pool.jsonl", CLEAN[:2])
+    shots = {"count": 1, "pick": "first", "source": {"file": "pool.jsonl"}, "prompt": "Example: {{ q }}"}
+    assert findings(project, shots=shots)["code"].to_list() == ["shot-overlap"]

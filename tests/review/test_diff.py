@@ -63,6 +63,10 @@ def test_the_verdict_the_cause_and_the_ids(project, keys, verdict, causes, ids, 
 def test_other_causes(project):
     assert changed(project, base={}, answer="{{ a | upper }}").to_dict()["causes"] == ["template"]
     assert changed(project, base={"sample": 3}, top={"seed": 5}).to_dict()["causes"] == ["seed"]
+    assert changed(project, rows=ROWS[:7], top={"seed": 5}).to_dict()["causes"] == ["source rows"]
+    assert changed(project, id="x{{ a }}").to_dict()["causes"] == ["template"]
+    both = changed(project, answer="{{ a | upper }}", rows=edited(7, a="reply 7"))
+    assert both.to_dict()["causes"] == ["template", "source rows"]
     record = changed(project, base={"matrix": {"k": [1]}}, matrix={"k": [1, 2]}).to_dict()
     assert (record["causes"], list(record["scenarios"]), record["rerun"]["requests"]) == (["scenarios"], ["s/k=2"], 0)
 
@@ -93,8 +97,8 @@ def test_one_edit_in_every_prompt_is_shown_once(project):
 def test_edits_that_all_differ_are_summed_up(project):
     rows = [{"q": f"q{number}", "a": f"a{number}"} for number in range(3000)]
     text = str(changed(project, {"id": "{{ q }}"}, rows, prompt="{{ a }} Q: {{ q }}\nA:"))
-    assert "2,992 more edits to prompt in 2,992 instances" in text
-    assert len(text.splitlines()) < 50
+    assert "3,000 different edits to prompt in 3,000 instances" in text
+    assert len(text.splitlines()) < 12
 
 
 def test_whitespace_shows_and_long_stretches_fold(project):
@@ -154,7 +158,7 @@ def test_a_spec_at_a_revision_is_compiled_with_that_revisions_files(project, mon
     commit()
     project.write("sub/prompt.jinja", "NEW {{ q }}")
     monkeypatch.chdir("sub")
-    for old in ("HEAD:spec.yaml", "HEAD:../spec.yaml"):
+    for old in ("HEAD:spec.yaml", "HEAD:../spec.yaml", f"HEAD:{project.folder}/spec.yaml"):
         assert "{+NEW·+}question" in str(benchlock.diff(old, "../spec.yaml"))
     assert git("status", "--short").stdout == " M prompt.jinja\n"
     assert "git has no revision 'mian'\n  hint: check the name" in error_of(benchlock.diff, "mian:spec.yaml", "demo")
@@ -172,3 +176,17 @@ def test_a_newer_or_edited_folder_is_not_compared(project):
     assert "benchlock verify" in error_of(benchlock.diff, "old", "frozen")
     project.write("frozen/manifest.json", {"format": 2})
     assert "upgrade to read it" in cli("diff", "old", "frozen", status=2).stderr
+
+
+def test_two_reorderings_are_two_edits(project):
+    base = {"instruction": "Say yes, not no.", "prompt": "one two {{ q }}"}
+    edits = changed(project, base, instruction="Say no, not yes.", prompt="two one {{ q }}").to_dict()["edits"]
+    assert [(edit["sections"], edit["count"]) for edit in edits] == [(["instruction"], 8), (["prompt"], 8)]
+
+
+def test_a_file_outside_the_revision_is_named(project):
+    git("init")
+    project.spec(source={"file": str(project.folder / "rows.jsonl")})
+    commit()
+    with pytest.warns(benchlock.BenchlockWarning, match="HEAD reads it as it is now"):
+        benchlock.diff("HEAD:spec.yaml", "spec.yaml")

@@ -57,9 +57,13 @@ def test_rows_without_an_answer_are_left_out_aloud(init):
         ("only\nx\n", "cannot be told among the columns: only"),
         ("q,A,B,answer\nWhy?,x,y,1\n", "more than one way"),
         ("q,A,B,answer\nWhy?,x,y,z\n", "does not name an option"),
+        ("q,A,B,C,answer\nWhy?,x,,z,C\n", "a blank option stands before another"),
+        ("q,choices,answer\nWhy?,x|y,A\n", "'choices' is not a list in row 1"),
+        ("q,a\nWhy?,\n", "no row has both"),
         ("q,a\nx,y,z\n", "d.csv:2: the row has 3 fields"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::benchlock.BenchlockWarning")
 def test_what_cannot_be_drafted_writes_nothing(project, init, content, expected):
     assert expected in error_of(init, "d.csv", content)
     assert not (project.folder / "repo").exists()
@@ -73,3 +77,8 @@ def test_init_keeps_what_is_there(project, init):
     before = tree_bytes("repo")
     assert "init would replace specs/example.yaml" in error_of(init)
     assert tree_bytes("repo") == before
+
+
+def test_unused_columns_are_named(init):
+    with pytest.warns(benchlock.BenchlockWarning, match="expects 'correct_answer'; it does not use 'topic'"):
+        init("d.csv", "question,correct_answer,topic\nWhy?,So,logic\n")

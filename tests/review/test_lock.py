@@ -63,6 +63,12 @@ def test_a_missing_pin_warns_or_is_refused_and_is_never_added_unasked(project, t
     assert (project.folder / "benchlock.lock").read_bytes() == before
 
 
+def test_a_first_lock_file_goes_in_the_repositorys_root(project):
+    project.write(".git/HEAD", "")
+    cli("lock", cwd=project.write("specs/x", "").parent)
+    assert [path.parent for path in project.folder.rglob("benchlock.lock")] == [project.folder]
+
+
 def test_the_lock_file_is_found_from_below_but_not_outside_the_repository(project):
     Pins().write(project.folder / "benchlock.lock")
     project.write("specs/deep/x", "")

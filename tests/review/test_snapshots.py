@@ -56,7 +56,7 @@ def test_one_ini_setting_covers_flat_text_and_chat_without_torch(project, tiny):
     )
     project.write("conftest.py", "import sys\nsys.modules.update(torch=None, transformers=None)\n")
     assert "3 passed" in run_pytest("--snapshot-update")
-    chat = (project.folder / "specs/__snapshots__/a/chat_llama_0.txt").read_text()
+    (chat,) = (path.read_text() for path in project.folder.glob("specs/__snapshots__/a/chat_*llama_0.txt"))
     assert "<s>Today is 01 Jan 2025.\n<user>Q: question " in chat
     assert "3 passed" in run_pytest()
     project.spec(prompt="NEW {{ q }}")

@@ -64,6 +64,14 @@ def test_scores_without_their_benchmark_are_not_called_proven(project):
     shutil.rmtree("run/benchmark")
     assert benchlock.verify("run").select("subject", "ok").rows() == [("responses", True), ("scores", None)]
     assert benchlock.verify("run", spec="spec.yaml")["ok"].to_list() == [True, True, True]
+    replace("run/scores.json", "0.625", "0.925")
+    assert failures("run") == ["scores"]
+
+
+def test_a_lost_manifest_is_damage(project):
+    project.compile()
+    Path("frozen/manifest.json").unlink()
+    assert failures("frozen") == ["references"]
 
 
 def test_a_missing_or_newer_folder_is_bad_input(project):

@@ -1,10 +1,14 @@
 """One instance with its gold, in the terms that checks use."""
 
+import re
+import string
 from dataclasses import dataclass
 from functools import cached_property
 
 from benchlock_frozen.instances import Instance, Request
 from benchlock_frozen.references import Reference
+
+_LETTERED = re.compile(r"(?<!\S)\(?([A-J])[.):][ \t]+(.*?)(?=\s+\(?[A-J][.):][ \t]|$)", re.MULTILINE)
 
 
 def squeezed(text: str) -> str:
@@ -16,6 +20,7 @@ class Case:
     instance: Instance
     reference: Reference
     origin: str | None = None  # its row, when it comes straight from a spec
+    shots_as_items: tuple[str, ...] = ()  # likewise: `shots.prompt` may have disguised them
 
     @property
     def label(self) -> str:
@@ -36,3 +41,11 @@ class Case:
     def options(self) -> tuple[str, ...]:
         """Its choices or its contexts."""
         return self.instance.choices or (self.bodies if len(self.bodies) > 1 else ())
+
+    @cached_property
+    def lettered(self) -> dict[str, str]:
+        """If the gold is a letter: the options that the prompt lists as A, B and so on."""
+        if self.reference.gold[0] not in tuple(string.ascii_uppercase):
+            return {}
+        found = dict(_LETTERED.findall(self.bodies[0]))
+        return found if len(found) > 1 and "".join(sorted(found)) == string.ascii_uppercase[: len(found)] else {}

@@ -40,7 +40,11 @@ def trailing_space(case: Case) -> str | None:
 
 
 def duplicate_choice(case: Case) -> str | None:
-    repeated = [text for text, count in Counter(option.strip() for option in case.options).items() if count > 1]
+    repeated = [
+        text
+        for text, count in Counter(option.strip() for option in case.lettered.values() or case.options).items()
+        if count > 1
+    ]
     return shorten(repeated[0]) if repeated else None
 
 

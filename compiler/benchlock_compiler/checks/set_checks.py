@@ -63,22 +63,23 @@ class TypedBackslash:
 
 class Repeats:
     def __init__(self) -> None:
-        self._first: dict[str, tuple[str, frozenset[str]]] = {}
+        self._first: dict[str, tuple[str, frozenset[str], str]] = {}
         self._hits: list[Hit] = []
 
     def add(self, case: Case) -> None:
         instruction = [part.text for part in case.request.parts if part.name == "instruction"]
         texts = (instruction, case.bodies, case.instance.choices or case.request.continuations)
         key = digest([sorted(" ".join(text.split()) for text in part) for part in texts])
+        exact = digest([sorted(part) for part in texts])
         indices = case.reference.gold_index
         gold = frozenset(case.options[index] for index in indices) if indices else frozenset(case.reference.gold)
         if key not in self._first:
-            self._first[key] = (case.label, gold)
+            self._first[key] = (case.label, gold, exact)
             return
-        label, earlier = self._first[key]
+        label, earlier, earlier_exact = self._first[key]
         if earlier == gold:
             self._hits.append(("duplicate-item", 1, f"{case.label} repeats {label}: {shorten(case.bodies[0])}"))
-        else:
+        elif exact == earlier_exact:  # in code, other spacing can mean another answer
             example = f"{label} has {shorten(sorted(earlier))}, and {case.label} has {shorten(sorted(gold))}"
             self._hits.append(("conflicting-gold", 1, example))
 
@@ -95,10 +96,10 @@ class ShotOverlap:
     def add(self, case: Case) -> None:
         for body in case.bodies:
             self._items.setdefault(digest(squeezed(body)), case.label)
-        for part in case.request.parts:
-            if part.name == "shot_prompt" and hash(part.text) not in self._seen:
-                self._seen.add(hash(part.text))
-                self._shots[digest(squeezed(part.text))] = shorten(part.text)
+        for text in case.shots_as_items or [part.text for part in case.request.parts if part.name == "shot_prompt"]:
+            if hash(text) not in self._seen:
+                self._seen.add(hash(text))
+                self._shots[digest(squeezed(text))] = shorten(text)
 
     def hits(self) -> Iterator[Hit]:
         for key, text in self._shots.items():
@@ -119,7 +120,7 @@ class GoldInPrompt:
     def add(self, case: Case) -> None:
         self._items += 1
         gold, choices = case.reference.gold, case.instance.choices or ()
-        if not (choices or case.request.decoding):  # a continuation may well repeat a word
+        if case.lettered or not (choices or case.request.decoding):  # a continuation may well repeat a word
             return
         body = case.bodies[0].casefold()
         if len(self._samples) < 3:
@@ -153,6 +154,9 @@ class LopsidedAnswers:
         if indices := case.reference.gold_index:
             self._gold.update(indices)
             self._chances[len(indices), len(case.options)] += 1
+        elif case.reference.gold[0] in case.lettered:
+            self._gold[sorted(case.lettered).index(case.reference.gold[0])] += 1
+            self._chances[1, len(case.lettered)] += 1
 
     def hits(self) -> Iterator[Hit]:
         items = self._chances.total()

@@ -81,7 +81,7 @@ class _ScenarioComparison:
             change.causes.add("scenarios")
             return change
         if change.added or change.removed:
-            change.causes.update(self._changed("seed") or ["source rows"])
+            change.causes.update(self._changed("rows", "id", "seed") or ["source rows"])
         change.prompt_changed = _differing_ids(old, new)
         change.reference_changed = _differing_ids(
             *(self._hashes(side, _REFERENCE_COLUMNS) for side in (self._old, self._new))
@@ -110,6 +110,7 @@ class _ScenarioComparison:
         causes: dict[str, Cause] = {
             "template": "template",
             "answer": "template",
+            "id": "template",
             "rows": "source rows",
             "shots": "shots",
             "seed": "seed",
@@ -139,8 +140,8 @@ class _ScenarioComparison:
         if section == "length":
             return ["length"]
         if section == "shots":
-            return self._changed("template", "shots", "seed") or ["shots"]
-        return self._changed("template", "rows") or self._changed("seed") or ["source rows"]
+            return self._changed("template", "answer", "shots", "seed") or ["shots"]
+        return self._changed("template", "rows", "seed") or ["source rows"]
 
     def _compare_references(self) -> None:
         ids = self._change.reference_changed
@@ -148,10 +149,7 @@ class _ScenarioComparison:
         for before, after in zip(old.iter_rows(named=True), new.iter_rows(named=True), strict=True):
             if texts := gold_texts(before, after):
                 self._edits.add(after["id"], "gold", *texts)
-        follows_prompts = (
-            set(ids) <= set(self._change.prompt_changed) and old["choices"].to_list() != new["choices"].to_list()
-        )
-        self._change.causes.update(self._changed("answer") or ([] if follows_prompts else ["source rows"]))
+        self._change.causes.update(self._changed("answer", "rows") or self._changed("seed") or ["source rows"])
 
 
 def _differing_ids(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:

@@ -1,7 +1,7 @@
 """Gathering the changed texts of many instances into a few edits."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -9,8 +9,8 @@ from benchlock_compiler.diff.model import Edit
 from benchlock_compiler.diff.wording import Signature, signature, spans
 
 MOST_SHOWN = 8
-MOST_KEPT = 2000  # distinct edits that keep an example's texts
-_NOTHING: Signature = (frozenset(), frozenset())
+MOST_LONE = 3  # edits of one instance each; more of them are shown together
+MOST_KEPT = 2000  # distinct edits of a section that keep an example's texts
 
 
 @dataclass
@@ -24,43 +24,40 @@ class _Group:
 class EditCollector:
     def __init__(self) -> None:
         self._signature = lru_cache(256)(signature)  # instructions and shots repeat
-        self._groups: dict[tuple[bool, Signature], _Group] = {}
-        self._overflow: dict[bool, list[_Group]] = defaultdict(list)
+        # By section; the signature None gathers what comes after MOST_KEPT.
+        self._groups: dict[str, dict[Signature | None, _Group]] = defaultdict(dict)
 
     def add(self, instance_id: str, section: str, old: str, new: str) -> None:
-        is_gold = section == "gold"
-        key = (is_gold, self._signature(old, new))
-        group = self._groups.get(key)
-        if group is None and len(self._groups) < MOST_KEPT:
-            group = self._groups[key] = _Group((instance_id, old, new))
-        elif group is None:
-            if not self._overflow[is_gold]:
-                self._overflow[is_gold].append(_Group((instance_id, old, new), kinds=0))
-            group = self._overflow[is_gold][0]
-            group.kinds += 1
-        elif section == "prompt" and section not in group.sections:  # the shortest place to show it
-            group.example = (instance_id, old, new)
-        group.ids.add(instance_id)
-        group.sections.add(section)
+        groups = self._groups["prompt" if section == "shots" else section]  # one template writes both
+        key: Signature | None = self._signature(old, new)
+        if key not in groups and len(groups) >= MOST_KEPT:
+            key = None
+        if key not in groups:
+            groups[key] = _Group((instance_id, old, new))
+        elif key is None:
+            groups[key].kinds += 1
+        elif section == "prompt" and section not in groups[key].sections:  # the shortest place to show it
+            groups[key].example = (instance_id, old, new)
+        groups[key].ids.add(instance_id)
+        groups[key].sections.add(section)
 
     def edits(self) -> list[Edit]:
         """The prompts' edits, commonest first, and then the gold's."""
-        found = []
-        for is_gold in (False, True):
-            ranked = sorted(
-                ((key[1], group) for key, group in self._groups.items() if key[0] == is_gold),
-                key=lambda pair: -len(pair[1].ids),
-            )
-            for index, (common, group) in enumerate(ranked[:MOST_SHOWN]):
-                # An instance with a second change of its own has the common one too.
-                if len(group.ids) > 1 and common != _NOTHING:
-                    for other, rarer in ranked[index + 1 :]:
-                        if common[0] <= other[0] and common[1] <= other[1]:
-                            group.ids |= rarer.ids
-            groups = [group for _, group in ranked]
-            rest = groups[MOST_SHOWN:] + self._overflow[is_gold]
-            found += [_edit([group]) for group in groups[:MOST_SHOWN]] + ([_edit(rest)] if rest else [])
-        return found
+        found = [edit for groups in self._groups.values() for edit in _section_edits(groups)]
+        return sorted(found, key=lambda edit: (edit.sections == ["gold"], edit.kinds > 1, -edit.count))
+
+
+def _section_edits(groups: Mapping[Signature | None, _Group]) -> list[Edit]:
+    ranked = sorted(((key, group) for key, group in groups.items() if key), key=lambda pair: -len(pair[1].ids))
+    repeated = sum(len(group.ids) > 1 for _, group in ranked)
+    for index, (common, group) in enumerate(ranked[: min(repeated, MOST_SHOWN)]):
+        # An instance with a second change of its own has the common one too.
+        for other, rarer in ranked[index + 1 :]:
+            if common[0] <= other[0] and common[1] <= other[1]:
+                group.ids |= rarer.ids
+    shown = min(MOST_SHOWN, repeated if len(ranked) - repeated > MOST_LONE else len(ranked))
+    rest = [group for _, group in ranked[shown:]] + ([groups[None]] if None in groups else [])
+    return [_edit([group]) for _, group in ranked[:shown]] + ([_edit(rest)] if rest else [])
 
 
 def _edit(groups: list[_Group]) -> Edit:

@@ -24,7 +24,7 @@ def headline(difference: Difference) -> str:
 
 
 def edit_title(edit: Edit) -> str:
-    what = "Edit" if edit.kinds == 1 else f"{edit.kinds:,} more edits"
+    what = "Edit" if edit.kinds == 1 else f"{edit.kinds:,} different edits"
     return f"{what} to {', '.join(edit.sections)} in {_counted(edit.count, 'instance')}"
 
 

@@ -24,6 +24,8 @@ def signature(old: str, new: str) -> Signature:
     _, old, new, _ = _differing(old, new)
     counts = Counter(_WORD.findall(old))
     counts.subtract(Counter(_WORD.findall(new)))
+    if not any(counts.values()):  # words only moved
+        return frozenset([old]), frozenset([new])
     return frozenset(word for word, n in counts.items() if n > 0), frozenset(
         word for word, n in counts.items() if n < 0
     )

@@ -64,7 +64,11 @@ def _records(lines: Iterator[str], name: str, layout: Layout, is_tsv: bool) -> I
     delimiter = delimiter or ("\t" if is_tsv else _detect_delimiter(first, name, skipped + 1))
     csv.field_size_limit(2**31 - 1)
     quoting: Any = csv.QUOTE_NONE if layout.quotes is False else csv.QUOTE_MINIMAL
-    reader = csv.reader(chain([first], lines), delimiter=delimiter, quoting=quoting, strict=True)
+    # A header typed as `a, b, c` shows that the space belongs to the delimiter.
+    is_spaced = first.count(delimiter) == first.count(f"{delimiter} ") > 0
+    reader = csv.reader(
+        chain([first], lines), delimiter=delimiter, quoting=quoting, skipinitialspace=is_spaced, strict=True
+    )
     line = skipped + 1
     try:
         for cells in reader:
