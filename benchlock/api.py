@@ -14,7 +14,8 @@ from benchlock.targets import compile_into, compile_options, opened
 from benchlock_frozen.errors import warn
 from benchlock_frozen.pins import Pins
 from benchlock_frozen.scores import Scores
-from benchlock_runner.execution.engine import Engine, EngineSettings
+from benchlock_runner.execution.cluster.engine import RayEngine
+from benchlock_runner.execution.engine import EngineSettings
 from benchlock_runner.execution.engines import open_engine
 from benchlock_runner.execution.session import Session
 from benchlock_runner.runs import check_replaceable, make_run, rescore
@@ -43,9 +44,13 @@ def run(
     engine: str = "transformers",
     dtype: str = "auto",
     device: str = "auto",
+    base_url: str | None = None,
     options: Mapping[str, object] | None = None,
     chat: bool = False,
+    generate_choices: bool = False,
     score: bool = True,
+    ray: str | None = None,
+    workers: int | None = None,
     overwrite: bool = False,
     progress: bool = True,
     overrides: Mapping[str, object] | None = None,
@@ -57,9 +62,13 @@ def run(
     """Run a model on a spec or a frozen benchmark, and score it. Cached responses are not computed again."""
     check_replaceable(Path(out), os.fspath(model), (options or {}).get("revision"), overwrite)
     with opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target:
-        runner = _engine(engine, model, dtype, device, options, locked)
+        settings = _settings(model, dtype, device, base_url, options, locked)
+        on_ray = ray is not None or workers is not None
+        runner = RayEngine(engine, settings, ray, workers) if on_ray else open_engine(engine, settings)
         with shown_progress(progress) as meter:
-            stored = make_run(target.instances, target.benchmark, runner, chat, score, Path(out), meter)
+            stored = make_run(
+                target.instances, target.benchmark, runner, chat, score, Path(out), meter, generate_choices
+            )
             if score and target.benchmark is None:
                 meter.note("these instances have no references, so the run is not scored; use `score --benchmark DIR`")
     if failed := stored.counts["failed"]:
@@ -77,8 +86,10 @@ def dry_run(
     engine: str = "transformers",
     dtype: str = "auto",
     device: str = "auto",
+    base_url: str | None = None,
     options: Mapping[str, object] | None = None,
     chat: bool = False,
+    generate_choices: bool = False,
     overrides: Mapping[str, object] | None = None,
     limit: int | None = None,
     mirror: StrPath | None = None,
@@ -87,11 +98,12 @@ def dry_run(
 ) -> pl.DataFrame:
     """One row that says what `run` would take: requests, tokens, and the share that the prefix tree saves."""
     with opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target:
-        forecast = Session(target.instances, _engine(engine, model, dtype, device, options, locked), chat).forecast()
+        runner = open_engine(engine, _settings(model, dtype, device, base_url, options, locked))
+        forecast = Session(target.instances, runner, chat, generate_choices).forecast()
     workload = forecast.workload
     saved = 1 - workload.tree_tokens / workload.prompt_tokens if workload.prompt_tokens else 0.0
     counts = {"instances": forecast.instances, "requests": forecast.requests, "cached": forecast.cached}
-    return pl.DataFrame([{**counts, **asdict(workload), "saved": saved}])
+    return pl.DataFrame([{**counts, **asdict(workload), "saved": saved, "cost": forecast.cost}])
 
 
 def score(
@@ -122,11 +134,12 @@ def show(
     """
     with opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target:
         instances = select_instances(target.instances, id, count)
-        engine = None if model is None else _engine("transformers", model, "auto", "cpu", options, locked)
+        settings = None if model is None else _settings(model, "auto", "cpu", None, options, locked)
+        engine = open_engine("transformers", settings) if settings else None
         return prompt_frame(instances, target.benchmark, engine, chat)
 
 
-def _engine(
-    name: str, model: StrPath, dtype: str, device: str, options: Mapping[str, object] | None, locked: bool
-) -> Engine:
-    return open_engine(name, EngineSettings(os.fspath(model), dtype, device, options or {}, Pins.find(Path(), locked)))
+def _settings(
+    model: StrPath, dtype: str, device: str, base_url: str | None, options: Mapping[str, object] | None, locked: bool
+) -> EngineSettings:
+    return EngineSettings(os.fspath(model), dtype, device, options or {}, Pins.find(Path(), locked), base_url)

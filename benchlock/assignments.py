@@ -1,6 +1,7 @@
 """KEY=VALUE arguments, as the command line and `params.yaml` write them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from benchlock_frozen.errors import BenchlockError
 
@@ -12,8 +13,18 @@ def spec_overrides(arguments: Iterable[str] | None) -> dict[str, object]:
 
 
 def engine_options(arguments: Iterable[str] | None) -> dict[str, str]:
-    """One argument may hold several, joined by commas."""
-    return _pairs((part.strip() for argument in arguments or () for part in argument.split(",")), "--option")
+    """One argument may hold several, joined by commas that stand outside brackets and quotes."""
+    return _pairs((part.strip() for argument in arguments or () for part in _split(argument)), "--option")
+
+
+def _split(argument: str) -> Iterator[str]:
+    depth = start = 0
+    for mark in re.finditer(r'"(?:\\.|[^"\\])*"|[][{},]', argument):
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if mark[0] == "," and not depth:
+            yield argument[start : mark.start()]
+            start = mark.end()
+    yield argument[start:]
 
 
 def _pairs(arguments: Iterable[str], flag: str) -> dict[str, str]:

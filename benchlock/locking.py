@@ -15,7 +15,7 @@ from benchlock_compiler.sources.hub import hub_commit
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hub_files import is_commit, required_file
+from benchlock_frozen.hub_files import is_commit, model_config, required_file
 from benchlock_frozen.pins import LOCK_FILE, SECTIONS, Pins, Section, pin_name
 
 
@@ -98,8 +98,11 @@ def _named(section: Section, name: str, path: Path) -> Remote:
         return Remote(section, name, partial(hub_commit, repository, revision or None, place))
     if Path(name).is_dir():
         raise BenchlockError(f"{name} is a local folder, which is known by its content and needs no pin")
-    file = "config.json" if section == "models" else "tokenizer_config.json"
-    return Remote(section, name, lambda: required_file(repository, file, revision or None).parent.name)
+    if section == "models":
+        return Remote(section, name, lambda: model_config(repository, revision or None).parent.name)
+    return Remote(
+        section, name, lambda: required_file(repository, "tokenizer_config.json", revision or None).parent.name
+    )
 
 
 def _url_hash(url: str, sha256: str | None, mirrored: Path | None, place: Place) -> str:

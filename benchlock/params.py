@@ -31,7 +31,9 @@ _PARAMS_SCHEMA = {
             {"spec": _TEXT, "limit": {"type": "integer"}, "set": _TEXTS, "mirror": _TEXT, "allow-code": _FLAG}, "spec"
         ),
         "models": _section(
-            {"model": _TEXT, "engine": _TEXT, "dtype": _TEXT, "device": _TEXT, "chat": _FLAG, "option": _TEXT}, "model"
+            dict.fromkeys(("model", "engine", "dtype", "device", "base-url", "option", "ray"), _TEXT)
+            | {"chat": _FLAG, "generate-choices": _FLAG, "workers": {"type": "integer"}},
+            "model",
         ),
     },
 }
@@ -53,8 +55,8 @@ def benchmark_options(benchmark: Node) -> CompileOptions:
 
 
 def hub_model(model: Node) -> str | None:
-    """The name under which the model is pinned, unless it is local or given by its commit."""
+    """The name under which the model is pinned, unless it is not the hub's or is given by its commit."""
     name = model.setting("model")
     revision = engine_options([model.setting("option")] if "option" in model else []).get("revision")
-    is_local = Path(name).exists() or model.setting("engine") == "replay"
+    is_local = Path(name).exists() or model.setting("engine", "transformers") not in ("transformers", "vllm")
     return None if is_local or is_commit(revision) else pin_name(name, revision)

@@ -84,6 +84,8 @@ def print_scores(folder: Path, as_json: bool) -> None:
         for scenario, metric, score in entries
     ]
     _print_line(f"{scores.benchmark} {scores.version} on {scores.model} ({folder})", "bold")
+    if scores.generated_choices:
+        _print_line("Choices were answered by generating a label, not by log-probabilities.")
     _print_table(
         ["scenario", "metric"], ["score", "95% interval", *(name.replace("_", "\n") for name in counted)], rows
     )
@@ -101,10 +103,14 @@ def print_forecast(forecast: Mapping[str, Any], as_json: bool) -> None:
         return
     lines = [
         "{instances:,} instances, {requests:,} requests, {cached:,} already cached",
-        "{prompt_tokens:,} prompt tokens, {tree_tokens:,} to compute: the prefix tree saves {saved:.1%}",
+        "about {prompt_tokens:,} prompt tokens, of which {saved:.1%} repeat an earlier prefix"
+        if forecast["is_estimate"]
+        else "{prompt_tokens:,} prompt tokens, {tree_tokens:,} to compute: the prefix tree saves {saved:.1%}",
     ]
     if forecast["max_new_tokens"]:
         lines.append("up to {max_new_tokens:,} tokens to generate")
+    if forecast["cost"] is not None:
+        lines.append("estimated cost, with no cache and every answer at its limit: {cost:,.4f}")
     if forecast["cut"] or forecast["skipped"]:
         lines.append("too long for the model: {cut:,} requests cut, {skipped:,} skipped")
     _print_line("\n".join(lines).format_map(forecast))

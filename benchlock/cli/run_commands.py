@@ -47,16 +47,32 @@ def run_command(
     target: Target,
     model: Annotated[
         str,
-        Option(metavar="M", help="A hub id or a folder; for replay, a JSONL file.", rich_help_panel=MODEL),
+        Option(
+            metavar="M", help="A hub id, a folder or an API's model; for replay, a JSONL file.", rich_help_panel=MODEL
+        ),
     ],
     out: Annotated[
         Path | None, Option(metavar="RUN", help="The folder to write. Default: runs/BENCHMARK/MODEL.")
     ] = None,
-    engine: Annotated[str, Option(help="transformers or replay.", rich_help_panel=MODEL)] = "transformers",
+    engine: Annotated[
+        str, Option(help="transformers, vllm, openai, anthropic, google, replay or your own.", rich_help_panel=MODEL)
+    ] = "transformers",
     dtype: Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=MODEL)] = "auto",
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)] = "auto",
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="An API's address. Default: the provider's.", rich_help_panel=MODEL)
+    ] = None,
     chat: Chat = False,
+    generate_choices: Annotated[
+        bool, Option("--generate-choices", help="Have the model write a choice's letter.", rich_help_panel=MODEL)
+    ] = False,
     options: EngineOptions = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.", rich_help_panel=MODEL)
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Model replicas; without --ray, on this machine.", rich_help_panel=MODEL)
+    ] = None,
     no_score: Annotated[bool, Option("--no-score", help="Store the responses without scoring them.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Count requests and tokens; load no weights.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace another model's run.")] = False,
@@ -72,7 +88,9 @@ def run_command(
         "engine": engine,
         "dtype": dtype,
         "device": device,
+        "base_url": base_url,
         "chat": chat,
+        "generate_choices": generate_choices,
         "options": engine_options(options),
         **compiling(sets, limit, mirror, allow_code, locked),
     }
@@ -83,7 +101,9 @@ def run_command(
     out = out or Path(
         "runs", source.parent.name if source.name == "instances" else source.stem, Path(model).resolve().name
     )
-    run = benchlock.run(target, model, out, score=not no_score, overwrite=overwrite, **settings)
+    run = benchlock.run(
+        target, model, out, score=not no_score, ray=ray, workers=workers, overwrite=overwrite, **settings
+    )
     printing.print_run(out, as_json)
     raise Exit(FAILED_REQUESTS if run.failed else 0)
 

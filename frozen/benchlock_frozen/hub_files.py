@@ -6,6 +6,7 @@ from pathlib import Path
 from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_frozen.pins import Pins, Section, pin_name
 
+ADAPTER_CONFIG = "adapter_config.json"
 _HINT = "check the spelling; a gated model needs `hf auth login`, and with no internet it must be in the cache"
 
 
@@ -34,6 +35,16 @@ def required_file(name: str, file: str, revision: str | None) -> Path:
     except Exception as error:  # the client raises its own, httpx's and the system's
         cause = f"{name} is neither a folder nor a model whose {file} can be fetched: {first_line(error)}"
         raise BenchlockError(cause, _HINT) from None
+
+
+def model_config(name: str, revision: str | None) -> Path:
+    """A model's config, or else a PEFT adapter's."""
+    try:
+        return required_file(name, "config.json", revision)
+    except BenchlockError:
+        if config := optional_file(name, ADAPTER_CONFIG, revision):
+            return config
+        raise
 
 
 def optional_file(name: str, file: str, revision: str | None) -> Path | None:

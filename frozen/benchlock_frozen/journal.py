@@ -42,6 +42,10 @@ class Journal:
         with self._connection:
             self._connection.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?)", rows)
 
+    def set_note(self, name: str, value: object) -> None:
+        with self._connection:
+            self._connection.execute("REPLACE INTO notes VALUES (?, ?)", (name, canonical(value).decode()))
+
     def note(self, name: str, find: Callable[[], Any]) -> Any:
         """The value kept under `name`, which `find` supplies the first time."""
         if row := self._connection.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone():

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import polars as pl
 
 from benchlock_frozen.hashing import digest, present
 
-Status = Literal["ok", "failed", "skipped"]
-FinishReason = Literal["end", "stop", "length"]
+Status = Literal["ok", "refused", "skipped", "failed"]
+STATUSES: tuple[Status, ...] = get_args(Status)  # a response has the last that any of its outputs has
+FinishReason = Literal["end", "stop", "length", "refusal", "filtered"]
 
 _OUTPUT = pl.Struct(
     {
@@ -28,9 +29,12 @@ _OUTPUT = pl.Struct(
         "prompt_tokens": pl.Int64(),
         "output_tokens": pl.Int64(),
         "cut_tokens": pl.Int64(),
+        "refusal": pl.String(),
+        "labels": pl.List(pl.String()),
+        "served_by": pl.String(),
     }
 )
-_HASHED_FIELDS = [field.name for field in _OUTPUT.fields[:15]]
+_HASHED_FIELDS = [field.name for field in _OUTPUT.fields[:18]]
 RESPONSE_SCHEMA = pl.Schema(
     {
         "id": pl.String(),
@@ -63,6 +67,9 @@ class Output:
     prompt_tokens: int | None = None
     output_tokens: int | None = None
     cut_tokens: int | None = None  # prompt tokens removed to fit the model
+    refusal: str | None = None  # what the provider said instead of answering
+    labels: list[str] | None = None  # if the model was asked to write a choice's label: each choice's
+    served_by: str | None = None  # the model that an API says has answered
 
     def record(self) -> dict[str, object]:
         return present(**{name: getattr(self, name) for name in self.__match_args__})
@@ -80,8 +87,7 @@ class Response:
 
     @property
     def status(self) -> Status:
-        statuses = {output.status for output in self.outputs}
-        return "failed" if "failed" in statuses else "skipped" if "skipped" in statuses else "ok"
+        return max((output.status for output in self.outputs), key=STATUSES.index)
 
     @property
     def logprobs(self) -> list[float] | None:

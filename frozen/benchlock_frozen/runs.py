@@ -10,7 +10,7 @@ import polars as pl
 from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest_of_set
-from benchlock_frozen.responses import RESPONSE_SCHEMA, Response
+from benchlock_frozen.responses import RESPONSE_SCHEMA, STATUSES, Response
 from benchlock_frozen.scores import ITEM_SCORES, SCORES
 from benchlock_frozen.tables import frame_of, read_table, write_table
 
@@ -37,6 +37,10 @@ class Provenance:
     chat_date: str | None = None
     added_tokens: Sequence[int] | None = None  # put before flat text: BOS, for a model that has one
     options: Mapping[str, Any] | None = None
+    adapter: Mapping[str, str] | None = None  # its name, and its commit or content hash
+    base_url: str | None = None
+    served_by: Sequence[str] | None = None  # the models that an API says have answered
+    generated_choices: bool = False  # whether choices were answered by writing a label
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ class StoredRun:
 
 def _counts(responses: Sequence[Response]) -> dict[str, int]:
     statuses = [response.status for response in responses]
-    return {status: statuses.count(status) for status in ("ok", "failed", "skipped")}
+    return {status: statuses.count(status) for status in STATUSES}
 
 
 def write_run(

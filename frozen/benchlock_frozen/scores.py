@@ -33,6 +33,7 @@ class Counts:
 
     n: int = 0
     failed: int = 0
+    refused: int = 0  # declined or filtered by a provider
     skipped: int = 0  # the prompt did not fit
     cut: int = 0  # the prompt was cut to fit
     unparsed: int = 0
@@ -66,6 +67,7 @@ class Scores:
     response_hash: str
     scenarios: Mapping[str, Mapping[str, Score]]
     aggregates: Mapping[str, Score] = field(default_factory=dict)
+    generated_choices: bool = False  # so not comparable with scores from log-probabilities
 
     def record(self) -> dict[str, object]:
         return {
@@ -73,6 +75,7 @@ class Scores:
             "version": self.version,
             "model": self.model,
             "response_hash": self.response_hash,
+            **({"generated_choices": True} if self.generated_choices else {}),
             "scenarios": {
                 scenario: {metric: score.record() for metric, score in metrics.items()}
                 for scenario, metrics in self.scenarios.items()
@@ -100,4 +103,5 @@ class Scores:
                 for scenario, metrics in document["scenarios"].items()
             },
             aggregates={name: Score.from_record(score) for name, score in document["aggregates"].items()},
+            generated_choices=document.get("generated_choices", False),
         )

@@ -20,6 +20,7 @@ from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.session import Session
 from benchlock_runner.scoring.items import ItemScorer
 from benchlock_runner.scoring.run_scores import write_scores
+from benchlock_runner.scoring.written_labels import check_label_metric
 
 _MARKS = {
     RUN: "prompt_hash",
@@ -39,17 +40,23 @@ def make_run(
     score: bool,
     out: Path,
     progress: Progress,
+    generate_choices: bool = False,
 ) -> StoredRun:
     """The run keeps a copy of `benchmark`, so it can be scored again wherever it goes."""
     if benchmark is None and instances.folder.resolve().is_relative_to((out / BENCHMARK).resolve()):
         raise BenchlockError(
             "the run would remove the references beside these instances", f"run {out / BENCHMARK}", out
         )
+    session = Session(instances, engine, chat, generate_choices)
+    for name in session.labelled_scenarios if benchmark and score else ():
+        assert benchmark
+        for metric in benchmark.scenarios[name].metrics.values():
+            check_label_metric(metric.name, name)
     with publishing(out, ENTRIES) as staging:
         if benchmark:
             _copy(benchmark, staging / BENCHMARK)
-        responses, provenance, timings = Session(instances, engine, chat).run(progress)
-        write_run(staging, instances.name, instances.prompt_hash, chat, provenance, responses)
+        responses, provenance, timings = session.run(progress)
+        write_run(staging, instances.name, instances.prompt_hash, session.chat, provenance, responses)
         write_document(staging / TIMINGS, asdict(timings))
         if benchmark and score:
             write_scores(StoredRun.open(staging), FrozenBenchmark.open(staging / BENCHMARK), staging)

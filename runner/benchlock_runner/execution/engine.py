@@ -1,9 +1,11 @@
 """What the runner needs from an engine."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
+from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.pins import Pins
 from benchlock_frozen.responses import Output
 from benchlock_frozen.runs import Provenance
@@ -21,6 +23,26 @@ class EngineSettings:
     device: str = "auto"
     options: Mapping[str, object] = field(default_factory=dict)
     pins: Pins = field(default_factory=Pins)
+    base_url: str | None = None
+    engine: str = ""  # the name that it was opened by
+
+    def refuse(self, *names: str) -> None:
+        """For settings that an engine would otherwise ignore."""
+        for name in names:
+            if getattr(self, name) != getattr(EngineSettings(self.model), name):
+                hint = "name an API engine, such as --engine openai" if name == "base_url" else "leave it out"
+                flag = "--option" if name == "options" else f"--{name.replace('_', '-')}"
+                raise BenchlockError(f"the {self.engine} engine takes no {flag}", hint)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """Every engine generates from messages."""
+
+    flat_text: bool = True  # if not, every prompt becomes messages
+    loglikelihood: bool = False
+    chat_loglikelihood: bool = False
+    replicas: bool = False  # whether copies of it can share the work on Ray
 
 
 @dataclass(frozen=True)
@@ -30,6 +52,11 @@ class Workload:
     max_new_tokens: int = 0
     cut: int = 0
     skipped: int = 0
+    is_estimate: bool = False  # made from characters, with no tokenizer
+
+    def __add__(self, other: "Workload") -> "Workload":
+        counts = {name: count + getattr(other, name) for name, count in vars(self).items() if name != "is_estimate"}
+        return Workload(**counts, is_estimate=self.is_estimate or other.is_estimate)
 
 
 @dataclass(frozen=True)
@@ -38,19 +65,45 @@ class ModelInput:
     token_ids: Sequence[int]
 
 
-class Engine(Protocol):
+class Engine(ABC):
+    """Users' engines override `capabilities`, `identity`, `gpus`, `execute` and `close`. The rest is internal."""
+
+    capabilities = Capabilities()
+
+    def __init__(self, settings: EngineSettings) -> None:
+        self.settings = settings
+
     @property
     def identity(self) -> Mapping[str, Any] | None:
         """All that decides a response besides its task, found without loading the model. None: do not cache."""
+        return None
 
-    def provenance(self, notes: Mapping[str, Any]) -> Provenance: ...
+    @property
+    def gpus(self) -> int:
+        """How many Ray reserves for one replica."""
+        return int(self.settings.device == "cuda")
+
+    @abstractmethod
+    def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
+        """Refuses, before any work, if a task cannot be served. Then yields every task's output once."""
+
+    def close(self) -> None:  # noqa: B027
+        """Frees what `execute` has loaded. A later call loads it again."""
 
     def notes(self) -> Mapping[str, Any]:
         """Facts for `provenance` that are slow to find. The journal keeps them for fully cached runs."""
+        return {}
 
-    def model_input(self, task: Task) -> ModelInput: ...
+    def provenance(self, notes: Mapping[str, Any]) -> Provenance:
+        settings = self.settings
+        return Provenance(settings.model, settings.engine, options=dict(settings.options), base_url=settings.base_url)
 
-    def workload(self, tasks: Sequence[Task]) -> Workload: ...
+    def model_input(self, task: Task) -> ModelInput:
+        raise BenchlockError(f"the {self.settings.engine} engine cannot show what a model gets")
 
-    def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
-        """Refuses, before any work, if a task cannot be served. Then yields every task's output once."""
+    def workload(self, tasks: Sequence[Task]) -> Workload:
+        """Refuses what `execute` would, without loading the model."""
+        return Workload()
+
+    def cost(self, workload: Workload) -> float | None:
+        return None

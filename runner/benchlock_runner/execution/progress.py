@@ -2,6 +2,28 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass
+class Usage:
+    """The tokens that a provider has counted. Cached and written ones are among the input."""
+
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+    def add(self, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0) -> None:
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
+        self.cached_input_tokens += cached
+        self.cache_write_tokens += written
+
+    def __str__(self) -> str:
+        text = f"{self.input_tokens:,} tokens in ({self.cached_input_tokens:,} cached), {self.output_tokens:,} out"
+        return text if self.cost is None else f"{text}; estimated cost {self.cost:,.4f}"
 
 
 class Progress:
@@ -14,10 +36,13 @@ class Progress:
         self.finished_requests = 0
         self.expected_tokens = 0  # shrinks when an answer ends before its limit
         self.tokens = 0
+        self.usage: Usage | None = None
 
     def start(self, expected_tokens: int) -> None:
-        self._started = time.monotonic()
-        self.expected_tokens = expected_tokens
+        """Called again after a setback, with the tokens that are still to do."""
+        if not self.tokens:
+            self._started = time.monotonic()
+        self.expected_tokens = self.tokens + expected_tokens
         self._on_change(self)
 
     def advance(self, tokens: int) -> None:
@@ -25,8 +50,9 @@ class Progress:
         self._on_change(self)
 
     def note(self, text: str) -> None:
-        self.notes.append(text)
-        self._on_note(text)
+        if text not in self.notes:
+            self.notes.append(text)
+            self._on_note(text)
 
     @property
     def seconds(self) -> float:

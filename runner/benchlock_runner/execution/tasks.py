@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchlock_frozen.hashing import digest, keyed_integer, present
-from benchlock_frozen.instances import Instance, Request
+from benchlock_frozen.instances import Decoding, Instance, Request
+from benchlock_frozen.responses import FinishReason, Output
+from benchlock_runner.execution.answers import opened_reasoning, read_answer, unopened_reasoning
 
 Message = dict[str, str]
 
@@ -28,8 +30,18 @@ class Task:
         return [separator + continuation for continuation in self.request.continuations]
 
     @property
+    def decoding(self) -> Decoding | None:
+        """None if the task asks for the log-probabilities of its continuations."""
+        return self.request.decoding
+
+    @property
     def seed(self) -> int:
         return keyed_integer(self.request.decoding and self.request.decoding.seed, self.sample)
+
+    def answer(self, text: str, finish_reason: FinishReason = "end") -> Output:
+        """Generated text as an output: its reasoning set apart, and cut at the first stop string."""
+        opened = unopened_reasoning(text) if self.chat else opened_reasoning(self.request.flat_text)
+        return read_answer(text, self.decoding.stop if self.decoding else (), opened, finish_reason)
 
     def digest(self) -> str:
         """A hash of all that the model is asked, and of nothing else: not the id, not the scenario."""

@@ -11,9 +11,10 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.references import Reference
 from benchlock_frozen.responses import Output, Response
 from benchlock_runner.scoring.scorers import SCORERS, UNPARSED, Answer, Verdict
+from benchlock_runner.scoring.written_labels import check_label_metric, label_verdict
 
 REGEX_SECONDS = 10
-Outcome = Literal["ok", "unparsed", "failed", "skipped"]
+Outcome = Literal["ok", "unparsed", "failed", "refused", "skipped"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +44,15 @@ class ItemScorer:
         self._score = SCORERS[metric.name, metric.revision]
         self._options = {name: option.default for name, option in info.options.items()} | dict(metric.options)
         self._extract = metric.extract
+        self._name = metric.name
 
     def __call__(self, response: Response, reference: Reference) -> ItemScore:
         if (status := response.status) != "ok":
             return ItemScore(reference, status)
-        if (logprobs := response.logprobs) is None:
+        if response.outputs[0].labels:
+            check_label_metric(self._name, reference.scenario)
+            verdicts = [label_verdict(response.outputs[0], reference)]
+        elif (logprobs := response.logprobs) is None:
             verdicts = [self._text_verdict(output, reference) for output in response.outputs]
         else:
             greedy = [value for output in response.outputs for value in output.greedy or ()]

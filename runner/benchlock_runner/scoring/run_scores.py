@@ -38,6 +38,7 @@ def write_scores(run: StoredRun, benchmark: FrozenBenchmark, folder: Path) -> No
         run.response_hash,
         {name: {label: summary.score for label, summary in metrics.items()} for name, metrics in summaries.items()},
         {name: aggregates[name].score for name in benchmark.aggregates},
+        run.provenance.generated_choices,
     ).write(folder)
 
 

@@ -55,6 +55,7 @@ def _counts(items: Sequence[ItemScore], responses: Sequence[Response]) -> Counts
     return Counts(
         n=len(items),
         failed=outcomes.count("failed"),
+        refused=outcomes.count("refused"),
         skipped=outcomes.count("skipped"),
         unparsed=outcomes.count("unparsed"),
         cut=sum(any(output.cut_tokens for output in response.outputs) for response in responses),

@@ -13,7 +13,7 @@ from benchlock_frozen.hashing import file_digest
 from benchlock_frozen.responses import FinishReason, Output
 from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.answers import read_answer, unopened_reasoning
-from benchlock_runner.execution.engine import EngineSettings, Finished, ModelInput, Workload
+from benchlock_runner.execution.engine import Capabilities, Engine, EngineSettings, Finished
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
 
@@ -26,12 +26,12 @@ class _Line:
     fields: Mapping[str, Any]
 
 
-class ReplayEngine:
-    identity = None
+class ReplayEngine(Engine):
+    capabilities = Capabilities(loglikelihood=True, chat_loglikelihood=True)
 
     def __init__(self, settings: EngineSettings) -> None:
-        if settings != EngineSettings(settings.model, pins=settings.pins):
-            raise BenchlockError("the replay engine takes no dtype, device or options")
+        super().__init__(settings)
+        settings.refuse("dtype", "device", "options", "base_url")
         self._path = Path(settings.model)
         if not self._path.is_file():
             raise BenchlockError(
@@ -46,15 +46,6 @@ class ReplayEngine:
 
     def provenance(self, notes: Mapping[str, Any]) -> Provenance:
         return Provenance(self._path.name, "replay", model_hash=file_digest(self._path))
-
-    def notes(self) -> Mapping[str, Any]:
-        return {}
-
-    def model_input(self, task: Task) -> ModelInput:
-        raise BenchlockError("the replay engine sends nothing to a model")
-
-    def workload(self, tasks: Sequence[Task]) -> Workload:
-        return Workload()
 
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
         by_id: dict[str, list[int]] = defaultdict(list)

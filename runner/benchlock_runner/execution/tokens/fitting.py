@@ -16,10 +16,11 @@ TASKS_AT_ONCE = 256
 class Window:
     size: int | None  # None: the model states no limit
     is_encoder_decoder: bool = False
+    scoring_margin: int = 0  # positions that an engine needs beyond those that it feeds
 
     def needed(self, jobs: Jobs) -> int:
         if not self.is_encoder_decoder:
-            return max(job.length for job in jobs)
+            return max(job.length + self.scoring_margin * isinstance(job, ScoreJob) for job in jobs)
         outputs = [len(job.target) if isinstance(job, ScoreJob) else job.decoding.max_tokens for job in jobs]
         return max(len(jobs[0].context), *outputs)
 

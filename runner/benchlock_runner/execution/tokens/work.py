@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 
+from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.responses import Output
 from benchlock_runner.execution.engine import Finished, Workload
 from benchlock_runner.execution.tokens.drafts import NOT_FINITE, Draft
-from benchlock_runner.execution.tokens.fitting import Fitted
+from benchlock_runner.execution.tokens.fitting import Fitted, Window
 from benchlock_runner.execution.tokens.jobs import GenerateJob, Likelihood, ScoreJob
 from benchlock_runner.execution.tokens.prefix_tree import PrefixTree
 
@@ -19,6 +20,7 @@ class Work:
     def __init__(self, fitted: Mapping[int, Fitted]) -> None:
         """`fitted` is keyed by each task's index."""
         self._fitted = fitted
+        self._done: set[int] = set()
         self.score_jobs: list[ScoreJob] = []
         self.generate_jobs: list[GenerateJob] = []
         self._score_owners: list[int] = []
@@ -37,10 +39,20 @@ class Work:
     def longest(self) -> int:
         return max(entry.length for entry in self._fitted.values())
 
-    @property
-    def highest_token(self) -> int:
+    def needed(self, window: Window) -> int:
+        return max(window.needed(entry.jobs) for entry in self._fitted.values() if entry.jobs)
+
+    def check_vocabulary(self, size: int) -> None:
         contexts = (entry.jobs[0].context for entry in self._fitted.values() if entry.jobs)
-        return int(max(tokens.max() for tokens in chain(contexts, (job.target for job in self.score_jobs))))
+        highest = max(tokens.max() for tokens in chain(contexts, (job.target for job in self.score_jobs)))
+        if highest >= size:
+            cause = f"the tokenizer gives the token {highest}, but the model knows only {size}"
+            raise BenchlockError(cause, "the tokenizer does not belong to these weights")
+
+    def remaining(self) -> "Work | None":
+        """The tasks that have no output yet."""
+        rest = {index: entry for index, entry in self._fitted.items() if entry.jobs and index not in self._done}
+        return Work(rest) if rest else None
 
     def workload(self, shares_prefixes: bool) -> Workload:
         inputs = [job.inputs for job in self.score_jobs]
@@ -85,4 +97,5 @@ class Work:
 
     def _finish(self, task: int, output: Output) -> tuple[int, Output]:
         entry = self._fitted[task]
+        self._done.add(task)
         return task, replace(output, prompt_tokens=len(entry.jobs[0].context), cut_tokens=entry.cut_tokens)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from transformers import AttentionInterface
 
+from benchlock_runner.execution.engines.transformers.hardware import input_device
 from benchlock_runner.execution.engines.transformers.logits import logits_at
 
 IMPLEMENTATION = "benchlock_tree"
@@ -56,7 +57,7 @@ def routed_attention(model: Any) -> Iterator[None]:
 def forward(model: Any, attend: Attend, tokens: ArrayLike, positions: ArrayLike, wanted: ArrayLike) -> Tensor:
     """One pass over packed tokens, giving logits for those at the indices in `wanted`."""
     ids, position_ids, columns = (
-        torch.as_tensor(part, dtype=torch.long, device=model.device) for part in (tokens, positions, wanted)
+        torch.as_tensor(part, dtype=torch.long, device=input_device(model)) for part in (tokens, positions, wanted)
     )
     previous = _CURRENT.set((attend, count()))
     try:

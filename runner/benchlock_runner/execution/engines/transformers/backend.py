@@ -1,7 +1,7 @@
 """Running jobs on a loaded model: on the prefix tree if the config and a probe allow it, else in batches."""
 
+import gc
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,9 +9,10 @@ from transformers import GenerationConfig
 
 from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_runner.execution.engine import Finished
+from benchlock_runner.execution.engines.checkpoints.memory import is_out_of_memory
 from benchlock_runner.execution.engines.transformers.attention import Unsuited, routed_attention
 from benchlock_runner.execution.engines.transformers.batches import Batches
-from benchlock_runner.execution.engines.transformers.hardware import Limits, is_out_of_memory
+from benchlock_runner.execution.engines.transformers.hardware import Limits
 from benchlock_runner.execution.engines.transformers.packed_linear import pack_linear_layers
 from benchlock_runner.execution.engines.transformers.probes import ignores_padding, is_causal, probe_tree
 from benchlock_runner.execution.engines.transformers.suitability import rope_depends_on_length
@@ -28,29 +29,56 @@ def run_plan(
 ) -> Iterator[Finished]:
     """Each key of `plan` is a reason not to use the tree for that work; None is no reason."""
     for work in plan.values():
-        _check_vocabulary(model, work)
+        work.check_vocabulary(model.get_input_embeddings().num_embeddings)
     # The spec alone decides how to decode; the model's own config may hold a repetition penalty or beams.
     model.generation_config = GenerationConfig(decoder_start_token_id=model.generation_config.decoder_start_token_id)
     if any(work.generate_jobs for work in plan.values()):
         pack_linear_layers(model)
-    with _explaining_failures(limits):
-        token_bytes, objection = 0, None
+    while True:
         try:
-            token_bytes = probe_tree(model, limits) if None in plan else 0
-        except Unsuited as reason:
-            objection = str(reason)
-        shares = [(obstacle or objection, work) for obstacle, work in plan.items()]
-        workloads = [work.workload(shares_prefixes=obstacle is None) for obstacle, work in shares]
-        progress.start(sum(workload.tree_tokens + workload.max_new_tokens for workload in workloads))
-        for obstacle, work in shares:
-            drafts = [Draft(index, job, decoder) for index, job in enumerate(work.generate_jobs)]
-            if obstacle is None:
-                yield from _on_tree(model, work, drafts, limits, token_bytes, progress)
-            else:
-                batches = Batches(model, limits, _may_pad(model, work), progress.advance)
-                progress.note(f"running sorted batches instead of the prefix tree: {obstacle}")
-                yield from map(work.scored, batches.score(work.score_jobs))
-                yield from _finished(batches.generate(drafts), work, progress)
+            yield from _attempt(model, plan, decoder, limits, progress)
+            return
+        except IndexError as error:
+            if "index out of range in self" not in str(error):
+                raise
+            raise BenchlockError("a prompt is longer than the model's positions", "lower `max_length`") from None
+        except (RuntimeError, MemoryError) as error:
+            limits = _shrunk(limits, error, progress)
+        gc.collect()  # outside the handler, whose traceback holds the tensors
+        torch.cuda.empty_cache()
+        plan = {obstacle: rest for obstacle, work in plan.items() if (rest := work.remaining())}
+
+
+def _shrunk(limits: Limits, error: Exception, progress: Progress) -> Limits:
+    if not is_out_of_memory(error):
+        raise error
+    if (smaller := limits.halved()) is None:
+        hint = "use a smaller dtype, or spread the model with --option device_map=auto"
+        raise BenchlockError(f"memory runs out even one token at a time: {first_line(error)}", hint) from None
+    progress.note(f"out of memory; going on with batch_tokens={smaller.chunk_tokens},batch_rows={smaller.rows}")
+    return smaller
+
+
+def _attempt(
+    model: Any, plan: Mapping[str | None, Work], decoder: Decoder, limits: Limits, progress: Progress
+) -> Iterator[Finished]:
+    token_bytes, objection = 0, None
+    try:
+        token_bytes = probe_tree(model, limits) if None in plan else 0
+    except Unsuited as reason:
+        objection = str(reason)
+    shares = [(obstacle or objection, work) for obstacle, work in plan.items()]
+    workloads = [work.workload(shares_prefixes=obstacle is None) for obstacle, work in shares]
+    progress.start(sum(workload.tree_tokens + workload.max_new_tokens for workload in workloads))
+    for obstacle, work in shares:
+        drafts = [Draft(index, job, decoder) for index, job in enumerate(work.generate_jobs)]
+        if obstacle is None:
+            yield from _on_tree(model, work, drafts, limits, token_bytes, progress)
+        else:
+            batches = Batches(model, limits, _may_pad(model, work), progress.advance)
+            progress.note(f"running sorted batches instead of the prefix tree: {obstacle}")
+            yield from map(work.scored, batches.score(work.score_jobs))
+            yield from _finished(batches.generate(drafts), work, progress)
 
 
 def _on_tree(
@@ -65,23 +93,6 @@ def _on_tree(
             )
 
 
-@contextmanager
-def _explaining_failures(limits: Limits) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
-        hint = (
-            f"lower --option batch_tokens={limits.chunk_tokens},batch_rows={limits.rows}; finished requests are cached"
-        )
-        raise BenchlockError(f"the device ran out of memory: {first_line(error)}", hint) from None
-    except IndexError as error:
-        if "index out of range in self" not in str(error):
-            raise
-        raise BenchlockError("a prompt is longer than the model's table of positions", "lower `max_length`") from None
-
-
 def _finished(ended: Iterator[list[Draft]], work: Work, progress: Progress) -> Iterator[Finished]:
     for drafts in filter(None, ended):
         progress.expected_tokens -= sum(draft.job.decoding.max_tokens - len(draft.tokens) for draft in drafts)
@@ -92,10 +103,3 @@ def _may_pad(model: Any, work: Work) -> bool:
     if not model.config.is_encoder_decoder and not is_causal(model):
         raise BenchlockError("the model is not causal: its tokens see those after them", "use a generative model")
     return not rope_depends_on_length(model.config, work.longest) and ignores_padding(model)
-
-
-def _check_vocabulary(model: Any, work: Work) -> None:
-    size = model.get_input_embeddings().num_embeddings
-    if (highest := work.highest_token) >= size:
-        cause = f"the tokenizer gives the token {highest}, but the model knows only {size}"
-        raise BenchlockError(cause, "the tokenizer does not belong to these weights")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
-from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.engines.transformers.hardware import Limits, input_device
 from benchlock_runner.execution.engines.transformers.logits import extend, logits_at, read_targets
 from benchlock_runner.execution.tokens.drafts import Draft
 from benchlock_runner.execution.tokens.jobs import Likelihood, ScoreJob, Tokens
@@ -46,7 +46,7 @@ class Batches:
             yield self._score_batch(jobs, [groups[index] for index in batch])
 
     def _score_batch(self, jobs: Sequence[ScoreJob], groups: list[list[int]]) -> list[tuple[int, Likelihood]]:
-        device = self._model.device
+        device = input_device(self._model)
         leaders = [jobs[group[0]] for group in groups]
         if self._is_seq2seq:
             inputs = padded([job.context for job in leaders], device)
@@ -99,7 +99,9 @@ class Batches:
         def ended(ids: Tensor, logits: Tensor, **_: Any) -> Tensor:
             return torch.tensor([draft.output is not None for draft in drafts], device=ids.device)
 
-        inputs = padded([draft.job.context for draft in drafts], self._model.device, on_left=not self._is_seq2seq)
+        inputs = padded(
+            [draft.job.context for draft in drafts], input_device(self._model), on_left=not self._is_seq2seq
+        )
         config = GenerationConfig(max_new_tokens=drafts[0].job.decoding.max_tokens, do_sample=False, pad_token_id=PAD)
         self._model.generate(**inputs, generation_config=config, logits_processor=[force], stopping_criteria=[ended])
 

@@ -4,8 +4,9 @@ import ctypes
 import os
 import platform
 import re
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from importlib.metadata import version
+from typing import Any
 
 from benchlock_frozen.errors import BenchlockError
 
@@ -21,6 +22,12 @@ class Limits:
     rows: int  # answers generated at once
     row_bytes: int  # for the keys and values that those rows do not share
 
+    def halved(self) -> "Limits | None":
+        """None if one token and one row at a time is already the plan."""
+        if self.chunk_tokens == self.rows == 1:
+            return None
+        return Limits(*(max(1, limit // 2) for limit in astuple(self)))
+
 
 def choose_device(requested: str) -> str:
     if requested != "auto":
@@ -29,24 +36,24 @@ def choose_device(requested: str) -> str:
         return requested
     if version("torch").endswith("+cpu"):  # spares a fully cached run the import
         return "cpu"
-    tune_torch()
     import torch
 
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def limits_for(device: str, weight_bytes: int, chunk_tokens: int | None, rows: int | None) -> Limits:
-    if device.startswith("cuda"):
+def input_device(model: Any) -> Any:
+    """Where the first weights are that have not been offloaded."""
+    return next((weights.device for weights in model.parameters() if not weights.is_meta), "cpu")
+
+
+def limits_for(model: Any, chunk_tokens: int | None, rows: int | None) -> Limits:
+    weight_bytes = model.get_memory_footprint()
+    if gpus := {weights.device for weights in model.parameters() if weights.is_cuda}:
         import torch
 
-        spare = torch.cuda.get_device_properties(device).total_memory - weight_bytes
+        spare = sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) - weight_bytes
         return Limits(chunk_tokens or 2048, 1024, rows or 256, max(spare // 2, GIB // 4))
     return Limits(chunk_tokens or 512, 64, rows or 16, max(weight_bytes // 2, GIB))
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA has a class of error for it."""
-    return "out of memory" in str(error) or "allocate memory" in str(error)
 
 
 def return_freed_memory() -> None:

@@ -1,74 +1,55 @@
-"""Loading a checkpoint's parts, with failures explained."""
+"""Loading weights and adapters, and refusing those that would leave a part of the model untrained."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from benchlock_frozen.errors import BenchlockError, first_line
-from benchlock_runner.execution.engines.transformers.checkpoint import Checkpoint
-from benchlock_runner.execution.engines.transformers.hardware import tune_torch
+from benchlock_runner.execution.engines.checkpoints.checkpoint import Checkpoint
+from benchlock_runner.execution.engines.checkpoints.parts import loading, source
 
 
-@contextmanager
-def _loading(what: str, checkpoint: Checkpoint) -> Iterator[Any]:
-    """Yields the transformers module. Collecting garbage during its imports only costs time."""
-    tune_torch()
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        import transformers
-
-        yield transformers
-    except BenchlockError:
-        raise
-    except Exception as error:  # transformers raises whatever the files provoke
-        raise BenchlockError(f"the {what} of {checkpoint.name} cannot be loaded: {first_line(error)}") from error
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
-def _source(checkpoint: Checkpoint) -> dict[str, Any]:
-    return {"pretrained_model_name_or_path": checkpoint.name, "revision": checkpoint.commit, "trust_remote_code": False}
-
-
-def load_config(checkpoint: Checkpoint) -> Any:
-    with _loading("config", checkpoint) as transformers:
-        return transformers.AutoConfig.from_pretrained(**_source(checkpoint))
-
-
-def load_tokenizer(checkpoint: Checkpoint) -> Any:
-    with _loading("tokenizer", checkpoint) as transformers:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(**_source(checkpoint))
-    # With no tokenizer files, transformers builds one that knows its special tokens alone.
-    if not set(tokenizer("a test", add_special_tokens=False)["input_ids"]) - set(tokenizer.all_special_ids):
-        raise BenchlockError(f"{checkpoint.name} has no usable tokenizer", "save the tokenizer beside the weights")
-    return tokenizer
-
-
-def load_model(checkpoint: Checkpoint, config: Any, dtype: str, device: str) -> Any:
-    with _loading("weights", checkpoint) as transformers:
-        import torch
-
-        try:
-            torch.empty(0, device=device)
-        except (RuntimeError, AssertionError) as error:
-            raise BenchlockError(
-                f"the device {device} is not available: {first_line(error)}", "use --device cpu"
-            ) from None
-        loader = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+def load_model(
+    checkpoint: Checkpoint, adapter: Checkpoint | None, device: str, trusted: bool | None, arguments: Mapping[str, Any]
+) -> Any:
+    """`arguments` go to `from_pretrained`, and hold the config."""
+    with loading("weights", checkpoint) as transformers:
+        _check_device(device)
+        is_seq2seq = arguments["config"].is_encoder_decoder
+        loader = transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
+        # Straight onto an accelerator, so that main memory need not hold the model.
+        placed = {} if device == "cpu" else {"device_map": device}
         model, report = loader.from_pretrained(
-            **_source(checkpoint), dtype=getattr(torch, dtype), output_loading_info=True
+            **source(checkpoint, trusted), **(placed | dict(arguments)), output_loading_info=True
         )
-        # transformers fills a missing weight with random numbers, which would be scored without a word.
-        if missing := sorted(report["missing_keys"]):
-            cause = f"{checkpoint.name} lacks {len(missing)} weights of a language model, such as {missing[0]}"
-            raise BenchlockError(cause, "it may be an adapter, a classifier or a bare encoder")
-        return model.to(device).eval()
+    # transformers fills a missing weight with random numbers, which would be scored without a word.
+    if missing := sorted({*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}):
+        cause = f"{checkpoint.name} lacks {len(missing)} weights of a language model, such as {missing[0]}"
+        raise BenchlockError(cause, "it may be a classifier or a bare encoder")
+    return (_adapted(model, adapter) if adapter else model).eval()
 
 
-def end_tokens(model: Any, tokenizer: Any) -> set[int]:
-    configured = model.generation_config.eos_token_id
-    tokens = [*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id]
-    return {token for token in tokens if token is not None}
+def _check_device(device: str) -> None:
+    import torch
+
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise BenchlockError(f"the device {device} is not available: {first_line(error)}", "use --device cpu") from None
+
+
+def _adapted(model: Any, adapter: Checkpoint) -> Any:
+    """The model with the adapter's layers in it. They are not merged, which would round them away."""
+    with loading("adapter", adapter):
+        import peft
+
+        config = peft.PeftConfig.from_pretrained(adapter.name, revision=adapter.commit)
+        if config.is_prompt_learning or config.is_adaption_prompt or getattr(config, "alora_invocation_tokens", None):
+            cause = f"{adapter.name} changes or depends on the model's input, which this engine cannot follow"
+            raise BenchlockError(cause, "adapters that change weights, such as LoRA, work")
+        config.inference_mode = True
+        wrapped = peft.PeftModel(model, config)
+        report = wrapped.load_adapter(adapter.name, "default", revision=adapter.commit)
+    if strays := sorted([*report.missing_keys, *report.unexpected_keys]):
+        cause = f"{len(strays)} weights of the adapter {adapter.name} do not match the model, such as {strays[0]}"
+        raise BenchlockError(cause, "it was trained on another base model")
+    return wrapped.get_base_model()

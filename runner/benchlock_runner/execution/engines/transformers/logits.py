@@ -22,11 +22,11 @@ def logits_at(model: Any, rows: Tensor, columns: Tensor, **inputs: Any) -> Tenso
     def narrow(module: Any, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         nonlocal narrowed
         narrowed = True
-        return (arguments[0][rows, columns][None], *arguments[1:])
+        return (arguments[0][rows.to(arguments[0].device), columns.to(arguments[0].device)][None], *arguments[1:])
 
     head = model.get_output_embeddings()
     with head.register_forward_pre_hook(narrow) if head is not None else nullcontext():
-        logits: Tensor = model(**inputs, use_cache=False).logits
+        logits: Tensor = model(**inputs, use_cache=False).logits.to(rows.device)
     return (logits[0] if narrowed else logits[rows, columns]).float()
 
 

@@ -30,8 +30,8 @@ class PackedLinear(nn.Module):
 
 def pack_linear_layers(model: Any) -> None:
     """One layer at a time, so that memory never holds the model twice."""
-    is_suited = model.device.type == "cpu" and model.dtype == torch.float32 and model.config.model_type in ARCHITECTURES
-    if not (is_suited and _kernels_work()):
+    is_plain = not hasattr(model, "peft_config") and all(weights.is_cpu for weights in model.parameters())
+    if not (is_plain and model.dtype == torch.float32 and model.config.model_type in ARCHITECTURES and _kernels_work()):
         return
     head = model.get_output_embeddings()  # often tied to the embeddings, so packing would copy it
     names = [name for name, layer in model.named_modules() if type(layer) in (nn.Linear, Conv1D) and layer is not head]

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
+from benchlock_runner.execution.engines.checkpoints.memory import is_out_of_memory
 from benchlock_runner.execution.engines.transformers.attention import Unsuited, routed_attention
 from benchlock_runner.execution.engines.transformers.batches import padded
-from benchlock_runner.execution.engines.transformers.hardware import Limits, is_out_of_memory
+from benchlock_runner.execution.engines.transformers.hardware import Limits, input_device
 from benchlock_runner.execution.engines.transformers.row_pool import RowPool
 from benchlock_runner.execution.engines.transformers.walker import Walker
 from benchlock_runner.execution.tokens.jobs import Tokens
@@ -36,7 +37,7 @@ def _agree(model: Any, found: Tensor, expected: Tensor) -> bool:
 
 
 def _plain_logits(model: Any, *sequences: Tokens) -> Tensor:
-    logits: Tensor = model(**padded(sequences, model.device), use_cache=False).logits
+    logits: Tensor = model(**padded(sequences, input_device(model)), use_cache=False).logits
     return logits
 
 
@@ -76,7 +77,7 @@ def ignores_padding(model: Any) -> bool:
     )
 
     def steps(*sequences: Tokens) -> Tensor:
-        inputs = padded(sequences, model.device, on_left=not model.config.is_encoder_decoder)
+        inputs = padded(sequences, input_device(model), on_left=not model.config.is_encoder_decoder)
         return torch.stack(model.generate(**inputs, generation_config=config).logits)[:, 0]
 
     return _agree(model, steps(short, long), steps(short))

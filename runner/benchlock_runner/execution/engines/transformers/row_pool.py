@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from benchlock_runner.execution.engines.transformers.attention import forward
-from benchlock_runner.execution.engines.transformers.hardware import return_freed_memory
+from benchlock_runner.execution.engines.transformers.hardware import input_device, return_freed_memory
 
 WIDTH_STEP = 32
 TRIM_EVERY = 12  # buffers
@@ -30,7 +30,7 @@ class RowPool:
         self._reserve(len(self._lengths) + len(paths), max(self._lengths + lengths))
         for row, (path, length) in enumerate(zip(paths, lengths, strict=True), len(self._lengths)):
             for buffer, source in zip(self._buffers, self._path_buffers, strict=True):
-                buffer[row, :, :length] = source[:, path[self._prefix :]]
+                buffer[row, :, :length] = source[:, path[self._prefix :].to(source.device)]
         self._lengths += lengths
 
     def remove(self, row: int) -> None:
@@ -45,7 +45,7 @@ class RowPool:
         """Append a token to each row, and return the logits that follow."""
         rows, width = len(self._lengths), max(self._lengths) + 1
         self._reserve(rows, width)
-        device = self._model.device
+        device = input_device(self._model)
         slots = torch.tensor(self._lengths, device=device)
         unused = (torch.arange(width, device=device) > slots[:, None])[:, None, None]
         positions = [self._prefix + length for length in self._lengths]
@@ -79,6 +79,7 @@ class RowPool:
         value: Tensor,
         scale: float,
     ) -> Tensor:
+        rows, slots, unused = (index.to(query.device) for index in (rows, slots, unused))
         """One softmax over two parts: the prefix, read once for all rows, and each row's own tokens."""
         count, heads, prefix = len(rows), len(key), self._prefix
         keys, values = (buffer[:count, :, : unused.shape[-1]] for buffer in self._buffers[2 * layer : 2 * layer + 2])

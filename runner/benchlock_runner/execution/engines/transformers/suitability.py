@@ -1,17 +1,9 @@
-"""What a model's config says about its window, and about whether a tree mask is exact for it."""
+"""What a model's config says about whether a tree mask is exact for it."""
 
 from typing import Any
 
-_WINDOW_KEYS = ("max_position_embeddings", "n_positions", "n_ctx", "max_seq_len", "seq_length", "context_length")
 _LOCAL_ATTENTION_KEYS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window_size")
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
-_NO_STATED_LIMIT = 10**9  # tokenizers write 1e30 for it
-
-
-def context_window(config: Any, tokenizer: Any) -> int | None:
-    text = config.get_text_config()
-    sizes = [*(getattr(text, key, None) for key in _WINDOW_KEYS), tokenizer.model_max_length]
-    return next((size for size in sizes if isinstance(size, int) and 0 < size < _NO_STATED_LIMIT), None)
 
 
 def tree_obstacle(config: Any, longest: int) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.engines.transformers.hardware import Limits, input_device
 from benchlock_runner.execution.engines.transformers.logits import read_targets
 from benchlock_runner.execution.engines.transformers.walker import Walker
 from benchlock_runner.execution.tokens.jobs import Likelihood, ScoreJob
@@ -25,7 +25,9 @@ def score_on_tree(
     for start, stop in even_spans(0, len(tree), limits.chunk_tokens):
         span = slice(*np.searchsorted(nodes, [start, stop]))
         wanted, rows = np.unique(nodes[span] - start, return_inverse=True)
-        indices = (torch.as_tensor(part, dtype=torch.long, device=model.device) for part in (rows, targets[span]))
+        indices = (
+            torch.as_tensor(part, dtype=torch.long, device=input_device(model)) for part in (rows, targets[span])
+        )
         values, likeliest = read_targets(walker.feed(start, stop, wanted), *indices)
         np.add.at(logprobs, owners[span], values)
         np.logical_and.at(greedy, owners[span], likeliest)

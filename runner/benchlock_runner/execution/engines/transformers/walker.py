@@ -11,7 +11,7 @@ from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 
 from benchlock_runner.execution.engines.transformers.attention import forward
-from benchlock_runner.execution.engines.transformers.hardware import Limits
+from benchlock_runner.execution.engines.transformers.hardware import Limits, input_device
 from benchlock_runner.execution.tokens.prefix_tree import Indices, PrefixTree, even_spans, lineage, visibility
 
 
@@ -23,6 +23,11 @@ class _Block:
     slots: slice | Tensor
     mask: Tensor | None  # None: plainly causal
 
+    def to(self, device: torch.device) -> "_Block":
+        """Under a `device_map`, layers are on different devices."""
+        slots = self.slots.to(device) if isinstance(self.slots, Tensor) else self.slots
+        return _Block(self.queries, slots, None if self.mask is None else self.mask.to(device))
+
 
 class Walker:
     """The path sits in the first slots of each buffer, and the chunk being fed follows it."""
@@ -31,7 +36,7 @@ class Walker:
         self._model = model
         self._tree = tree
         self._limits = limits
-        self._flash = model.device.type == "cuda" if flash is None else flash
+        self._flash = str(input_device(model)).startswith("cuda") if flash is None else flash
         self._capacity = max(tree.lengths) + limits.chunk_tokens
         self._depths: Indices = np.empty(0, np.int64)  # of the nodes in the slots
         self._first_slot = 0  # of the chunk
@@ -59,7 +64,7 @@ class Walker:
         if len(moved := slots[slots != np.arange(length)]):
             index = self._tensor(moved)
             for buffer in self.buffers:
-                buffer[:, length - len(moved) : length] = buffer[:, index]
+                buffer[:, length - len(moved) : length] = buffer[:, index.to(buffer.device)]
 
     def _block(self, start: int, stop: int) -> _Block:
         first, last = self._first_slot + start, self._first_slot + stop
@@ -81,7 +86,7 @@ class Walker:
         keys[:, self._first_slot : len(self._depths)] = key
         values[:, self._first_slot : len(self._depths)] = value
         output = query.new_empty(query.shape[1], len(query), value.shape[-1])
-        for block in blocks:
+        for block in (block.to(query.device) for block in blocks):
             attended = _attend_block(
                 query[:, block.queries], keys[:, block.slots], values[:, block.slots], block.mask, scale
             )
@@ -89,7 +94,7 @@ class Walker:
         return output
 
     def _tensor(self, array: Any) -> Tensor:
-        return torch.as_tensor(array, device=self._model.device)
+        return torch.as_tensor(array, device=input_device(self._model))
 
 
 def _attend_block(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float) -> Tensor:

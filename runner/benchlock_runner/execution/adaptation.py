@@ -1,0 +1,80 @@
+"""Turning instances into the tasks that an engine can serve, or refusing them with the way out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
+
+from benchlock_frozen.errors import BenchlockError, Problem
+from benchlock_frozen.instances import Decoding, Instance, Part, Request
+from benchlock_runner.execution.engine import Capabilities
+from benchlock_runner.execution.tasks import Task, tasks_of
+
+LABEL_TOKENS = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Adapted:
+    instance: Instance
+    tasks: Sequence[Task]
+    labels: list[str] | None = None  # if the model is to write a choice's label
+
+
+def adapt(instance: Instance, capabilities: Capabilities, chat: bool, generate_choices: bool) -> Adapted:
+    labels = None
+    if generate_choices and _has_options(instance):
+        request, labels = _label_request(instance.requests)
+        instance = replace(instance, requests=(request,))
+    if not capabilities.flat_text:
+        instance = replace(instance, requests=tuple(map(_as_messages, instance.requests)))
+    return Adapted(instance, list(tasks_of(instance, chat)), labels)
+
+
+def refuse_unserved(adapted: Iterable[Adapted], capabilities: Capabilities, engine: str) -> None:
+    problems: dict[str, Problem] = {}
+    for entry in adapted:
+        for task in entry.tasks:
+            if not (task.decoding or (capabilities.chat_loglikelihood if task.chat else capabilities.loglikelihood)):
+                ways = ["add --generate-choices to have the model write a label"] * _has_options(entry.instance)
+                ways += ["send flat text, without --chat"] * capabilities.loglikelihood
+                hint = ", or ".join(ways) or "use an engine that gives them, or leave the scenario out"
+                where = " of chat messages" if capabilities.loglikelihood else ""
+                cause = f"{entry.instance.scenario} needs log-probabilities{where}, which the {engine} engine lacks"
+                problems.setdefault(hint, Problem(cause, hint))
+    if problems:
+        raise BenchlockError.of(problems.values())
+
+
+def _has_options(instance: Instance) -> bool:
+    return sum(len(request.continuations) for request in instance.requests) > 1
+
+
+def _as_messages(request: Request) -> Request:
+    """A prompt that must stay flat is sent whole, as one message."""
+    if request.chat != "never":
+        return replace(request, chat="always")
+    return replace(request, chat="always", parts=tuple(replace(part, role="user") for part in request.parts))
+
+
+def _label_request(requests: Sequence[Request]) -> tuple[Request, list[str]]:
+    first = requests[0]
+    own = len(first.parts)  # where the item's own text begins
+    while own and first.parts[own - 1].name in ("body", "cue"):
+        own -= 1
+    if len(requests) > 1:
+        parts, question = first.parts[:own], "Which of these texts is the most plausible?"
+        options = [
+            "".join(part.text for part in request.parts[own:]) + request.separator + request.continuations[0]
+            for request in requests
+        ]
+    else:
+        parts, question, options = first.parts, "\n\nWhich of these is the best answer?", list(first.continuations)
+    if len({option.casefold() for option in options if len(option) == 1 and option.isalnum()}) == len(options):
+        labels, listing = options, "\n\n"
+    else:
+        numbers = [str(number) for number in range(1, len(options) + 1)]
+        labels = list(ascii_uppercase[: len(options)]) if len(options) <= len(ascii_uppercase) else numbers
+        lines = (f"{label}. {option.strip()}" for label, option in zip(labels, options, strict=True))
+        listing = "\n".join([question, *lines, "", ""])
+    ask = Part("body", "user", f"{listing}Reply with one of {', '.join(labels)}, and nothing else.")
+    parts = (*parts, ask, Part("cue", "flat", "\nReply:"))
+    return Request("generate", parts, decoding=Decoding(LABEL_TOKENS), chat=first.chat, overflow=first.overflow), labels

@@ -1,0 +1,73 @@
+"""An engine run as replicas on Ray. It keeps that engine's identity, so both share one journal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.runs import Provenance
+from benchlock_runner.execution.cluster.connection import connected
+from benchlock_runner.execution.cluster.placement import place
+from benchlock_runner.execution.cluster.shares import split
+from benchlock_runner.execution.engine import Engine, EngineSettings, Finished
+from benchlock_runner.execution.engines import engine_class, open_engine
+from benchlock_runner.execution.progress import Progress
+from benchlock_runner.execution.tasks import Task
+
+
+class RayEngine(Engine):
+    def __init__(self, name: str, settings: EngineSettings, address: str | None, workers: int | None) -> None:
+        super().__init__(replace(settings, engine=name))
+        self.capabilities = engine_class(name).capabilities
+        if not self.capabilities.replicas:
+            hint = "leave out --ray and --workers; for an API, raise --option concurrency=N"
+            raise BenchlockError(f"the {name} engine loads no model to make replicas of", hint)
+        if workers is not None and workers < 1:
+            raise BenchlockError(f"--workers must be at least 1, not {workers}")
+        if ":" in settings.device:
+            raise BenchlockError("Ray gives each worker its GPUs", "use --device cuda")
+        self._address = address
+        self._workers = workers
+        self._connection = ExitStack()
+
+    @cached_property
+    def _nodes(self) -> list[Mapping[str, float]]:
+        ray = self._connection.enter_context(connected(self._address))
+        return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+    @cached_property
+    def _engine(self) -> Engine:
+        """The driver's own copy, which loads no weights. A cluster's device need not be this machine's."""
+        settings = self.settings
+        if settings.device == "auto" and self._address is not None:
+            settings = replace(settings, device="cuda" if any(node.get("GPU") for node in self._nodes) else "cpu")
+        try:
+            return open_engine(settings.engine, settings)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def identity(self) -> Mapping[str, Any] | None:
+        return self._engine.identity
+
+    def notes(self) -> Mapping[str, Any]:
+        return self._engine.notes()
+
+    def provenance(self, notes: Mapping[str, Any]) -> Provenance:
+        return self._engine.provenance(notes)
+
+    def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
+        workload = self._engine.workload(tasks)
+        placement = place(self._nodes, self._engine.gpus, self._workers)
+        from benchlock_runner.execution.cluster.pool import Pool
+        from benchlock_runner.execution.cluster.shipping import Shipper
+
+        progress.start(workload.tree_tokens + workload.max_new_tokens)
+        yield from Pool(tasks, Shipper(self._engine), placement).run(split(tasks, placement.workers), progress)
+
+    def close(self) -> None:
+        vars(self).pop("_nodes", None)
+        self._connection.close()

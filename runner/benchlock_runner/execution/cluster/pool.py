@@ -1,0 +1,146 @@
+"""Keeping replicas busy with shares of the work, and replacing those that die."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, Queue
+from typing import Any
+
+import ray
+
+from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.responses import Output
+from benchlock_runner.execution.cluster.placement import Placement
+from benchlock_runner.execution.cluster.replica import Replica, Report
+from benchlock_runner.execution.cluster.shipping import Shipper
+from benchlock_runner.execution.engine import Finished
+from benchlock_runner.execution.progress import Progress
+from benchlock_runner.execution.tasks import Task
+
+MOST_DEATHS = 3  # in a row, with nothing finished in between
+WAIT_SECONDS = 60
+
+
+@dataclass
+class _Share:
+    indices: list[int]
+    deaths: int = 0
+
+
+class Pool:
+    """Each replica is tended by a thread, which passes its reports to the one that iterates."""
+
+    def __init__(self, tasks: Sequence[Task], shipper: Shipper, placement: Placement) -> None:
+        self._tasks = tasks
+        self._shipper = shipper
+        self._placement = placement
+        self._shares: Queue[_Share | None] = Queue()
+        self._reports: Queue[Report | Exception] = Queue()
+        self._replicas: list[Any] = []
+        self._lock = threading.Lock()
+        self._is_over = False
+        self._equipped = 0
+
+    def run(self, shares: Sequence[list[int]], progress: Progress) -> Iterator[Finished]:
+        for indices in shares:
+            self._shares.put(_Share(indices))
+        count = min(self._placement.workers, len(shares))
+        threads = [threading.Thread(target=self._tend, daemon=True) for _ in range(count)]
+        try:
+            for thread in threads:
+                thread.start()
+            waiting = len(self._tasks)
+            while waiting:
+                report = self._next_report(progress)
+                for note in report.notes:
+                    progress.note(note)
+                progress.advance(report.tokens)
+                waiting -= len(report.finished)
+                yield report.finished
+        finally:
+            with self._lock:
+                self._is_over = True
+                for replica in self._replicas:
+                    ray.kill(replica)
+            for _ in threads:
+                self._shares.put(None)
+            for thread in threads:
+                thread.join(WAIT_SECONDS)
+
+    def _next_report(self, progress: Progress) -> Report:
+        while True:
+            try:
+                report = self._reports.get(timeout=WAIT_SECONDS)
+            except Empty:
+                if not self._equipped:
+                    progress.note("waiting for a worker: it needs free resources on a node, and a copy of the model")
+                continue
+            if isinstance(report, Exception):
+                raise report
+            return report
+
+    def _tend(self) -> None:
+        try:
+            replica = self._start()
+            while share := self._shares.get():
+                if not self._work(replica, share):
+                    replica = self._start()
+        except ray.exceptions.RayError as error:
+            self._reports.put(BenchlockError(f"a worker failed: {_cause(error)}"))
+        except Exception as error:
+            self._reports.put(error)
+
+    def _start(self) -> Any:
+        for _ in range(MOST_DEATHS):
+            with self._lock:
+                if self._is_over:
+                    raise BenchlockError("the run is over")
+                resources = {"num_cpus": self._placement.cpus, "num_gpus": self._placement.gpus}
+                replica = ray.remote(Replica).options(**resources, scheduling_strategy="SPREAD").remote()
+                self._replicas.append(replica)
+            try:
+                self._shipper.equip(replica)
+            except ray.exceptions.RayActorError as error:
+                cause = _cause(error)
+                self._discard(replica)
+                continue
+            self._equipped += 1
+            return replica
+        raise BenchlockError(f"a worker cannot start: {cause}", "install benchlock and the engine on every node")
+
+    def _work(self, replica: Any, share: _Share) -> bool:
+        """Whether the replica has survived."""
+        left = dict(enumerate(share.indices))
+        try:
+            for reference in replica.answer.remote([self._tasks[index] for index in share.indices]):
+                report = ray.get(reference)
+                if report.problems:
+                    raise BenchlockError.of(report.problems)
+                finished = [(left.pop(position), output) for position, output in report.finished]
+                self._reports.put(Report(finished, report.tokens, report.notes))
+        except ray.exceptions.RayTaskError:
+            raise
+        except ray.exceptions.RayError as error:
+            self._equipped -= 1
+            self._discard(replica)
+            deaths = 1 + (share.deaths if len(left) == len(share.indices) else 0)
+            self._redo(_Share(list(left.values()), deaths), error)
+            return False
+        return True
+
+    def _redo(self, share: _Share, error: Exception) -> None:
+        if share.deaths >= MOST_DEATHS:
+            failed = Output(status="failed", error=f"{share.deaths} workers died on this share: {_cause(error)}")
+            self._reports.put(Report([(index, failed) for index in share.indices]))
+        elif share.indices:
+            self._reports.put(Report([], notes=["a worker died; what it had not finished goes to another"]))
+            self._shares.put(share)
+
+    def _discard(self, replica: Any) -> None:
+        with suppress(ray.exceptions.RayError):
+            ray.kill(replica)
+
+
+def _cause(error: Exception) -> str:
+    return first_line(getattr(error, "cause", None) or error)

@@ -1,0 +1,189 @@
+"""What all API engines share: bounded concurrency, what a fault does to the run, and the count of tokens."""
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, ClassVar, TypeVar
+
+from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.hashing import present
+from benchlock_frozen.responses import Output
+from benchlock_frozen.runs import Provenance
+from benchlock_runner.execution.engine import Engine, EngineSettings, Finished, Workload
+from benchlock_runner.execution.engines.api.caller import Caller
+from benchlock_runner.execution.engines.api.endpoint import Endpoint, Provider
+from benchlock_runner.execution.engines.api.faults import MESSAGE_CHARACTERS, Fault
+from benchlock_runner.execution.engines.api.options import Options
+from benchlock_runner.execution.engines.api.replies import refused
+from benchlock_runner.execution.engines.api.schedule import Schedule
+from benchlock_runner.execution.options import parse_options
+from benchlock_runner.execution.progress import Progress, Usage
+from benchlock_runner.execution.prompt_order import CHARACTERS_PER_TOKEN, PromptOrder, spelt_out
+from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.tokens.work import SKIPPED
+
+T = TypeVar("T")
+# Raised whenever a change here could alter a response, which retires what journals hold.
+REVISION = 1
+OUTAGE_REQUESTS = 64  # when this many in a row have used up their retries, the rest are not sent
+_OURS = ("model", "prompt", "messages", "contents", "system", "stream", "n", "echo", "logprobs", "max_tokens")
+
+
+class ApiEngine(Engine):
+    provider: ClassVar[Provider]
+    takes_sampling: ClassVar[bool] = True  # at the provider's own address
+
+    def __init__(self, settings: EngineSettings) -> None:
+        super().__init__(settings)
+        settings.refuse("dtype", "device")
+        try:
+            version(self.provider.package)
+        except PackageNotFoundError:
+            cause = f"the {settings.engine} engine needs {self.provider.package}, which is not installed"
+            raise BenchlockError(cause, "install benchlock with its `api` extra") from None
+        self._options = options = parse_options(Options, settings.options)
+        for key in options.body.keys() & _OURS:
+            raise BenchlockError(f"body.{key} cannot be passed on", "the flags and the spec decide it")
+        self._endpoint = Endpoint(self.provider, settings.base_url, options.key_env)
+        is_taken = self.takes_sampling or not self._endpoint.is_official
+        self._sends_sampling = options.sampling == "spec" or (options.sampling == "auto" and is_taken)
+        self._usage = Usage()
+        self._outage = 0
+
+    @abstractmethod
+    def _connect(self, key: str) -> Any:
+        """The SDK's asynchronous client, with its own retries off."""
+
+    @abstractmethod
+    async def _disconnect(self) -> None: ...
+
+    @abstractmethod
+    def _fault(self, error: Exception) -> Fault | None: ...
+
+    @abstractmethod
+    async def _answer(self, task: Task, prefix: int) -> Output:
+        """`prefix` is the number of characters worth caching. Every call goes through `_call`."""
+
+    @cached_property
+    def identity(self) -> Mapping[str, Any]:
+        return {"version": REVISION, "model": self.settings.model, "url": self._endpoint.url, **self._deciding()}
+
+    def _deciding(self) -> dict[str, object]:
+        options = self._options
+        return present(
+            revision=options.revision,
+            sampling="spec" if self._sends_sampling else "provider",
+            reasoning_tokens=options.reasoning_tokens or None,
+            prompt_cache="split" if options.prompt_cache == "split" else None,
+            body=options.body or None,
+        )
+
+    def provenance(self, notes: Mapping[str, Any]) -> Provenance:
+        known = replace(super().provenance(notes), options=self._deciding())
+        return replace(known, engine_version=str(REVISION), base_url=self._endpoint.url)
+
+    def workload(self, tasks: Sequence[Task]) -> Workload:
+        """Estimated, since the tokenizer is the server's."""
+        prompts = PromptOrder.of(tasks)
+        sent = sum(map(self._prompt_tokens, tasks))
+        distinct = (sum(prompts.lengths) - sum(prompts.shared)) // CHARACTERS_PER_TOKEN
+        return Workload(sent, min(distinct, sent), sum(map(self._limit, tasks)), is_estimate=True)
+
+    def cost(self, workload: Workload) -> float | None:
+        return self._options.cost(Usage(workload.prompt_tokens, output_tokens=workload.max_new_tokens))
+
+    def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
+        schedule = Schedule(tasks, uses_cache=self._options.prompt_cache != "off")
+        if not self._sends_sampling:
+            progress.note("decoding is left to the provider: the spec's temperature, top_p, top_k and seed are unused")
+        progress.start(sum(map(self._size, tasks)))
+        running: dict[Future[Output], int] = {}
+        with self._session(progress) as portal:
+            while True:
+                for index in schedule.take(self._options.concurrency - len(running)):
+                    running[portal.start_task_soon(self._outcome, tasks[index], schedule.prefixes[index])] = index
+                if not running:
+                    return
+                done = {future: running.pop(future) for future in wait(running, return_when=FIRST_COMPLETED).done}
+                for index in done.values():
+                    schedule.finish(index)
+                    progress.advance(self._size(tasks[index]))
+                yield [(index, future.result()) for future, index in done.items() if not future.exception()]
+                for future in done:
+                    future.result()  # a fault of the set-up, raised only once the others are stored
+
+    @contextmanager
+    def _session(self, progress: Progress) -> Iterator[Any]:
+        """The event loop has a thread of its own, so a notebook's loop is no obstacle and Ctrl-C is prompt."""
+        from anyio.from_thread import start_blocking_portal
+
+        self._client = self._connect(self._endpoint.key())
+        self._caller = Caller(self._options, lambda error: self._fault(error) or _unreadable(error))
+        self._usage = progress.usage = progress.usage or Usage()
+        self._outage = 0
+        try:
+            with start_blocking_portal() as portal:
+                yield portal
+                portal.call(self._disconnect)
+        finally:
+            self._usage.cost = self._options.cost(self._usage)
+            if self._caller.retries:
+                progress.note(f"{self._caller.retries:,} calls were tried again")
+            if self._caller.successes:
+                progress.note(str(self._usage))
+
+    async def _outcome(self, task: Task, prefix: int) -> Output:
+        if self._outage >= max(OUTAGE_REQUESTS, 2 * self._options.concurrency):
+            return Output(status="failed", error=f"not sent, after {self._outage} requests in a row had failed")
+        try:
+            output = await self._answer(task, prefix)
+        except Fault as fault:
+            return self._faulty(task, fault)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            return self._faulty(task, _unreadable(error))
+        self._outage = 0
+        return output
+
+    def _faulty(self, task: Task, fault: Fault) -> Output:
+        message = self._endpoint.without_key(fault.message)[:MESSAGE_CHARACTERS]
+        if fault.kind == "setup":
+            hint = fault.hint and fault.hint.format(key_env=self._endpoint.key_env)
+            raise BenchlockError(f"{self.settings.model} at {self._endpoint.url}: {message}", hint) from None
+        if fault.kind == "filtered":
+            return refused("filtered", message)
+        if fault.kind == "too_long" and task.request.overflow == "skip":
+            return SKIPPED
+        self._outage += fault.kind in ("passing", "unreachable", "limited")
+        return Output(status="failed", error=message)
+
+    async def _call(self, task: Task, send: Callable[[], Awaitable[T]]) -> T:
+        return await self._caller(send, len(spelt_out(task)) // CHARACTERS_PER_TOKEN + self._limit(task))
+
+    def _limit(self, task: Task) -> int:
+        return task.decoding.max_tokens + self._options.reasoning_tokens if task.decoding else 0
+
+    def _sampling(self, task: Task) -> dict[str, Any]:
+        decoding = task.decoding
+        if not (decoding and self._sends_sampling):
+            return {}
+        if not decoding.temperature:
+            return {"temperature": 0}
+        return present(
+            temperature=decoding.temperature, top_p=decoding.top_p, top_k=decoding.top_k, seed=task.seed % 2**31
+        )
+
+    def _prompt_tokens(self, task: Task) -> int:
+        """A prompt to score is sent alone, and then with each continuation."""
+        characters = len(spelt_out(task)) * (1 + len(task.continuations)) + sum(map(len, task.continuations))
+        return characters // CHARACTERS_PER_TOKEN + 1
+
+    def _size(self, task: Task) -> int:
+        return self._prompt_tokens(task) + self._limit(task)
+
+
+def _unreadable(error: Exception) -> Fault:
+    return Fault("request", f"the reply cannot be read: {type(error).__name__}: {first_line(error)}")

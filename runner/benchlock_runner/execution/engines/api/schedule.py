@@ -1,0 +1,51 @@
+"""The order of sending: by prompt, and one of each group first, so that the others find its prefix cached."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from benchlock_runner.execution.prompt_order import CHARACTERS_PER_TOKEN, PromptOrder
+from benchlock_runner.execution.tasks import Message, Task
+from benchlock_runner.execution.tokens.cohorts import cohorts
+
+# Providers cache no prefix shorter than about 1,024 tokens.
+CACHED_CHARACTERS = 1024 * CHARACTERS_PER_TOKEN
+
+
+class Schedule:
+    def __init__(self, tasks: Sequence[Task], uses_cache: bool) -> None:
+        prompts = PromptOrder.of(tasks)
+        self.prefixes = [0] * len(tasks)  # the characters of each task that are worth caching
+        self._ready: deque[int] = deque()
+        self._followers: dict[int, list[int]] = {}
+        for cohort in cohorts(prompts.shared, prompts.lengths, CACHED_CHARACTERS):
+            members = prompts.order[cohort.start : cohort.stop]
+            if uses_cache and len(members) > 1 and cohort.prefix >= CACHED_CHARACTERS:
+                for index in members:
+                    self.prefixes[index] = cohort.prefix
+                members, self._followers[members[0]] = members[:1], members[1:]
+            self._ready += members
+
+    def take(self, most: int) -> list[int]:
+        return [self._ready.popleft() for _ in range(min(most, len(self._ready)))]
+
+    def finish(self, index: int) -> None:
+        self._ready.extendleft(reversed(self._followers.pop(index, ())))
+
+
+def marked_blocks(messages: Sequence[Message], prefix: int, may_split: bool) -> list[list[tuple[str, bool]]]:
+    """Each message's blocks of text, and whether the cached prefix ends with that block.
+
+    A server may put a line break between two blocks, so a message is split only on request.
+    """
+    blocks = [[(message["content"], False)] for message in messages]
+    whole = 0
+    while whole < len(messages) and len(messages[whole]["content"]) < prefix:
+        prefix -= len(messages[whole]["content"]) + 1
+        whole += 1
+    text = messages[whole]["content"] if may_split and whole < len(messages) else ""
+    end = text.rfind("\n", 0, prefix) + 1
+    if text[:end].strip() and text[end:].strip():
+        blocks[whole] = [(text[:end], True), (text[end:], False)]
+    elif whole:
+        blocks[whole - 1] = [(messages[whole - 1]["content"], True)]
+    return blocks

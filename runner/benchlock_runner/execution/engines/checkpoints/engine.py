@@ -1,0 +1,142 @@
+"""An engine that loads a checkpoint. Each part is loaded on first use, so a fully cached run loads none."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import date
+from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from benchlock_frozen.errors import BenchlockError, suggest
+from benchlock_frozen.hashing import present
+from benchlock_frozen.runs import Provenance
+from benchlock_runner.execution.engine import Capabilities, Engine, EngineSettings, ModelInput
+from benchlock_runner.execution.engines.checkpoints.checkpoint import Checkpoint, find_base, find_checkpoint
+from benchlock_runner.execution.engines.checkpoints.options import DTYPES, CheckpointOptions
+from benchlock_runner.execution.engines.checkpoints.parts import context_window, end_tokens, load_config, load_tokenizer
+from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.tokens.drafts import Decoder
+from benchlock_runner.execution.tokens.encoder import Encoder
+from benchlock_runner.execution.tokens.fitting import Window, fit
+
+
+def versions(engine: str, *packages: str) -> str:
+    try:
+        return ", ".join(f"{name} {version(name)}" for name in packages)
+    except PackageNotFoundError as error:
+        hint = f"install benchlock with its `{engine}` extra"
+        raise BenchlockError(f"the {engine} engine needs {error.name}, which is not installed", hint) from None
+
+
+class CheckpointEngine(Engine):
+    capabilities = Capabilities(loglikelihood=True, chat_loglikelihood=True, replicas=True)
+
+    def __init__(
+        self, settings: EngineSettings, options: CheckpointOptions, version: str, adapter: str | None = None
+    ) -> None:
+        super().__init__(settings)
+        settings.refuse("base_url")
+        if settings.dtype not in DTYPES:
+            raise BenchlockError(f"unknown dtype {settings.dtype!r}", suggest(settings.dtype, DTYPES, "dtypes"))
+        self._common = options
+        self._version = version
+        self.checkpoint = find_checkpoint(settings.model, options.revision, settings.pins)
+        self.adapter: Checkpoint | None = None
+        if adapter:
+            name, _, revision = adapter.rpartition("@") if "@" in adapter.rpartition("/")[2] else (adapter, "", "")
+            self.adapter = find_checkpoint(name, revision or None, settings.pins)
+            if not self.adapter.is_adapter:
+                raise BenchlockError(f"{name} is a model, not a PEFT adapter", "give it as --model")
+        elif self.checkpoint.is_adapter:
+            self.adapter, self.checkpoint = self.checkpoint, find_base(self.checkpoint, settings.pins)
+        if self.checkpoint.is_adapter:
+            raise BenchlockError(f"{self.checkpoint.name} is an adapter, and cannot be another one's base")
+
+    @property
+    @abstractmethod
+    def device(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def _deciding(self) -> Mapping[str, Any]:
+        """The engine's own options that can change a response."""
+
+    @property
+    @abstractmethod
+    def _config_overrides(self) -> Mapping[str, Any]: ...
+
+    @property
+    def gpus(self) -> int:
+        return int(self.device == "cuda")
+
+    @cached_property
+    def identity(self) -> Mapping[str, Any]:
+        return present(
+            version=self._version,
+            model=self.checkpoint.identity,
+            adapter=self.adapter and self.adapter.identity,
+            device=self.device.partition(":")[0],
+            dtype=self._dtype,
+            max_length=self._common.max_length,
+            bos=self._common.bos,
+            chat_date=self._common.chat_date,
+            trust_remote_code=self._common.trust_remote_code or None,
+            **self._deciding,
+        )
+
+    def notes(self) -> Mapping[str, Any]:
+        return {"chat_template_hash": self._encoder.chat_template.hash, "added_tokens": self._encoder.added_before}
+
+    def provenance(self, notes: Mapping[str, Any]) -> Provenance:
+        options = asdict(self._common)
+        return Provenance(
+            model=self.settings.model,
+            engine=self.settings.engine,
+            model_commit=self.checkpoint.commit,
+            model_hash=self.checkpoint.content_hash,
+            adapter=self.adapter.record() | {"base": self.checkpoint.name} if self.adapter else None,
+            engine_version=self._version,
+            device=self.device,
+            dtype=self._dtype,
+            chat_template_hash=notes["chat_template_hash"],
+            chat_date=options.pop("chat_date"),
+            added_tokens=notes["added_tokens"],
+            options={key: value for key, value in options.items() if value},
+        )
+
+    def model_input(self, task: Task) -> ModelInput:
+        (fitted,) = fit([task], self._encoder, self._window)
+        return self._encoder.model_input(fitted.task)
+
+    @cached_property
+    def _dtype(self) -> str:
+        """Half precision is slow on most CPUs; elsewhere the checkpoint's own dtype is the default."""
+        if self.settings.dtype != "auto":
+            return self.settings.dtype
+        stored = "float32" if self.device == "cpu" else str(self._config.dtype).removeprefix("torch.")
+        return stored if stored in DTYPES else "float32"
+
+    @cached_property
+    def _config(self) -> Any:
+        return load_config(self.checkpoint, self._common.trust_remote_code, self._config_overrides)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        """An adapter may have been trained with its own chat template or tokens."""
+        owner = self.adapter if self.adapter and self.adapter.has("tokenizer_config.json") else self.checkpoint
+        return load_tokenizer(owner, self._common.trust_remote_code)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        chat_date = date.fromisoformat(self._common.chat_date)
+        return Encoder(self._tokenizer, self._config.is_encoder_decoder, self._common.bos, chat_date)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._tokenizer, end_tokens(self.checkpoint, self._config, self._tokenizer))
+
+    @property
+    def _window(self) -> Window:
+        size = self._common.max_length or context_window(self._config, self._tokenizer)
+        return Window(size, self._config.is_encoder_decoder)

@@ -1,0 +1,108 @@
+"""Stepping vLLM's engine, so that each result is stored as soon as it is ready."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from vllm import SamplingParams
+from vllm.sampling_params import RequestOutputKind
+
+from benchlock_frozen.responses import Output
+from benchlock_runner.execution.engine import Finished
+from benchlock_runner.execution.engines.vllm.queries import NextTokens, Query, Tally, plan_queries
+from benchlock_runner.execution.progress import Progress
+from benchlock_runner.execution.tokens.drafts import Decoder, Draft
+from benchlock_runner.execution.tokens.jobs import Likelihood
+from benchlock_runner.execution.tokens.prefix_tree import PrefixTree
+from benchlock_runner.execution.tokens.work import Work
+
+QUEUED_BATCHES = 2  # enough to keep the scheduler busy
+
+
+class Backend:
+    def __init__(self, core: Any, decoder: Decoder, reads_part_way: bool, progress: Progress) -> None:
+        self._core = core
+        self._decoder = decoder
+        self._reads_part_way = reads_part_way
+        self._progress = progress
+        self._active: dict[str, Any] = {}
+
+    def run(self, work: Work) -> Iterator[Finished]:
+        cache = self._core.vllm_config.cache_config
+        by_steps = cache.enable_prefix_caching and not self._reads_part_way
+        queries = plan_queries(work.score_jobs, cache.block_size if by_steps else None)
+        order = PrefixTree.of([job.context for job in work.generate_jobs]).order
+        drafts = [Draft(index, work.generate_jobs[index], self._decoder) for index in order]
+        scored = sum(len(query.prompt) for query in queries)
+        self._progress.start(scored + sum(draft.job.length for draft in drafts))
+        tally = Tally(work.score_jobs)
+        for outputs in self._steps(queries):
+            yield work.scored(tally.add(token for output in outputs for token in self._read(output)))
+        for outputs in self._steps(drafts):
+            yield work.generated([self._extend(output) for output in outputs])
+
+    def _steps(self, entries: Sequence[Query] | Sequence[Draft]) -> Iterator[list[Any]]:
+        most = QUEUED_BATCHES * self._core.vllm_config.scheduler_config.max_num_seqs
+        waiting = enumerate(entries)
+        while True:
+            for number, entry in islice(waiting, most - len(self._active)):
+                self._add(f"{type(entry).__name__}-{number}", entry)
+            if not self._active:
+                return
+            yield [output for output in self._core.step() if output.request_id in self._active]
+
+    def _add(self, name: str, entry: Any) -> None:
+        is_draft = isinstance(entry, Draft)
+        settings = self._sampling(entry) if is_draft else self._reading(entry) | {"temperature": 0, "max_tokens": 1}
+        prompt = {"prompt_token_ids": (entry.job.context if is_draft else entry.prompt).tolist()}
+        self._core.add_request(name, prompt, SamplingParams(detokenize=False, ignore_eos=True, **settings))
+        self._active[name] = entry
+
+    def _reading(self, query: Query) -> dict[str, Any]:
+        settings: dict[str, Any] = {"output_kind": RequestOutputKind.FINAL_ONLY}
+        if isinstance(query, NextTokens):
+            return settings | {"logprob_token_ids": sorted({token for _, token in query.readers})}
+        if self._reads_part_way:
+            settings |= {"prompt_logprob_start": len(query.job.context) - 1, "skip_reading_prefix_cache": False}
+        return settings | {"prompt_logprobs": 0}
+
+    def _sampling(self, draft: Draft) -> dict[str, Any]:
+        decoding = draft.job.decoding
+        return {
+            "output_kind": RequestOutputKind.DELTA,
+            "max_tokens": decoding.max_tokens,
+            "stop_token_ids": sorted(self._decoder.end_tokens),
+            "temperature": decoding.temperature,
+            "top_p": decoding.top_p or 1.0,
+            "top_k": decoding.top_k or 0,
+            "seed": draft.job.seed >> 1 if decoding.temperature else None,
+        }
+
+    def _read(self, output: Any) -> Iterator[tuple[int, Likelihood]]:
+        query = self._active.pop(output.request_id)
+        self._progress.advance(len(query.prompt))
+        if isinstance(query, NextTokens):
+            (row,), (likeliest,) = output.outputs[0].logprobs, output.outputs[0].token_ids
+            for index, token in query.readers:
+                yield index, Likelihood(row[token].logprob, token == likeliest)
+        else:
+            target = query.job.target.tolist()
+            for token, row in zip(target, output.prompt_logprobs[-len(target) :], strict=True):
+                yield query.index, Likelihood(row[token].logprob, row[token].rank == 1)
+
+    def _extend(self, output: Any) -> Draft:
+        """Stops and reasoning are read by the draft, so they mean what they do on every other engine."""
+        draft: Draft = self._active[output.request_id]
+        before = len(draft.tokens)
+        for token in output.outputs[0].token_ids:
+            if not draft.output:
+                draft.add(token)
+        if output.finished and not draft.output:
+            draft.output = Output(status="failed", error=f"vLLM ended it early: {output.outputs[0].finish_reason}")
+        self._progress.advance(len(draft.tokens) - before + (0 if before else len(draft.job.context)))
+        if draft.output:
+            self._progress.expected_tokens -= draft.job.decoding.max_tokens - len(draft.tokens)
+            del self._active[output.request_id]
+            if not output.finished:
+                self._core.abort_request([output.request_id])
+        return draft

@@ -1,0 +1,87 @@
+"""Reading `--option` values into an engine's dataclass of options, before anything loads."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import field, fields
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from benchlock_frozen.errors import BenchlockError, suggest
+from benchlock_frozen.hashing import canonical
+
+T = TypeVar("T")
+_SECRET = re.compile(r"(.*\.)?(api[-_]?key|key|(hf_|auth_|use_auth_)?token|authorization|password)", re.I)
+_WORDS = {"True": True, "False": False, "None": None}
+
+
+def passed_on(prefix: str) -> Any:
+    """A field that takes all other options which begin with `prefix`, for the library behind the engine."""
+    return field(default_factory=dict, metadata={"prefix": prefix})
+
+
+def zero_or_more(default: float | None) -> Any:
+    return field(default=default, metadata={"zero": True})
+
+
+def parse_options(kind: type[T], given: Mapping[str, object]) -> T:
+    known = {entry.name: entry for entry in fields(kind)}  # type: ignore[arg-type]
+    rest = next(known.pop(name) for name in list(known) if "prefix" in known[name].metadata)
+    prefix = rest.metadata["prefix"]
+    values: dict[str, Any] = {rest.name: {}}
+    for key, value in given.items():
+        if _SECRET.fullmatch(key):
+            raise BenchlockError(f"{key} cannot be an option, since options are stored", "put it in the environment")
+        if key in known:
+            values[key] = _typed(key, str(value), known[key].type, "zero" in known[key].metadata)
+        elif key.startswith(prefix):
+            _nest(values[rest.name], key, key.removeprefix(prefix).split("."), _loose(key, value))
+        else:
+            hint = f"{suggest(key, known, 'options')}. To pass it on, write {prefix}{key}"
+            raise BenchlockError(f"the engine has no option {key!r}", hint)
+    return kind(**values)
+
+
+def _typed(key: str, text: str, annotation: Any, may_be_zero: bool) -> object:
+    if get_origin(annotation) is Literal:
+        if text not in get_args(annotation):
+            raise BenchlockError(f"unknown value {text!r} for {key}", suggest(text, get_args(annotation), "values"))
+        return text
+    if isinstance(annotation, UnionType):
+        (annotation,) = set(get_args(annotation)) - {NoneType}
+    if annotation is str:
+        return text
+    if annotation is bool:
+        return _typed(key, text.lower(), Literal["true", "false"], False) == "true"
+    try:
+        number = annotation(text)
+    except ValueError:
+        number = math.nan
+    if not (0 < number < math.inf or (may_be_zero and number == 0)):
+        wanted = f"a {'whole ' * (annotation is int)}number {'of 0 or more' if may_be_zero else 'above 0'}"
+        raise BenchlockError(f"{key} must be {wanted}, not {text!r}")
+    return number
+
+
+def _loose(key: str, value: object) -> object:
+    """Text is read as JSON where it is JSON."""
+    if isinstance(value, str):
+        try:
+            return json.loads(value, parse_constant=str)
+        except ValueError as error:
+            if value.startswith(("{", "[")):
+                raise BenchlockError(f"{key} is not valid JSON: {error}") from None
+            return _WORDS.get(value, value)
+    try:
+        return json.loads(canonical(value))
+    except TypeError:
+        raise BenchlockError(f"{key} must be a JSON value, so that it can be stored") from None
+
+
+def _nest(target: dict[str, Any], key: str, path: list[str], value: object) -> None:
+    for name in path[:-1]:
+        target = target.setdefault(name, {})
+        if not isinstance(target, dict):
+            raise BenchlockError(f"{key} cannot be set, since {name} already has a value")
+    target[path[-1]] = value

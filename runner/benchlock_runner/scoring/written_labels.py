@@ -1,0 +1,45 @@
+"""Scoring choices that a model answered by writing a label, where its engine gives no log-probabilities."""
+
+import re
+from collections.abc import Sequence
+
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.references import Reference
+from benchlock_frozen.responses import Output
+from benchlock_runner.scoring.scorers import UNPARSED, Verdict
+
+# A written label has no length to correct for, so the two agree.
+LABEL_METRICS = ("accuracy", "accuracy_norm")
+_LEAD = re.compile(r"^(?:the )?(?:(?:correct|best|final) )?(?:answer|option|choice|letter)\b(?: is)?:?\s*", re.I)
+_LABEL = re.compile(r"[(\[]?(\w+)(?:[.):\]]+\s*(.*))?")
+
+
+def check_label_metric(name: str, scenario: str) -> None:
+    if name not in LABEL_METRICS:
+        cause = f"{name} of {scenario} needs log-probabilities, which --generate-choices does not give"
+        raise BenchlockError(cause, "remove the metric with --set 'metrics=[accuracy]'")
+
+
+def label_verdict(output: Output, reference: Reference) -> Verdict:
+    text = "" if output.reasoning_finished is False else output.text or ""
+    index = _chosen(text, output.labels or (), reference.choices or ())
+    if index is None:
+        return UNPARSED
+    return Verdict(
+        float(index in (reference.gold_index or ())), reference.choices[index] if reference.choices else str(index)
+    )
+
+
+def _chosen(text: str, labels: Sequence[str], choices: Sequence[str]) -> int | None:
+    """The first line must be a label, or a choice in full. "A cat" and "A or B" name nothing."""
+    line = _LEAD.sub("", re.sub("[*`]", "", text).strip()).partition("\n")[0].strip()
+    folded = [label.casefold() for label in labels]
+    if (match := _LABEL.fullmatch(line)) and match[1].casefold() in folded:
+        others = set(re.findall(r"(\w+)(?:[.):\]]|$)", match[2] or "")) & set(labels) - {match[1]}
+        return None if others else folded.index(match[1].casefold())
+    named = [index for index, choice in enumerate(choices) if _plain(choice) == _plain(line)]
+    return named[0] if len(named) == 1 else None
+
+
+def _plain(text: str) -> str:
+    return text.strip().rstrip(".").casefold()
