@@ -6,8 +6,13 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 BIN := $(VENV)/bin
 # The lock file is used as constraints, so that a CPU build of torch brings in no CUDA packages.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+VLLM_VENV ?= .venv-vllm
+# Without these, vLLM reports usage and opens a socket towards a public address.
+VLLM_PYTHON := VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 VLLM_HOST_IP=127.0.0.1 VLLM_LOOPBACK_IP=127.0.0.1 \
+	GLOO_SOCKET_IFNAME=lo VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=1 \
+	$(VLLM_VENV)/bin/python
 
-.PHONY: demo test lint benchmark figures docs lock
+.PHONY: demo test test-vllm lint benchmark benchmark-vllm figures docs lock
 
 demo: $(VENV)/.installed
 	$(BIN)/dvc repro
@@ -16,6 +21,12 @@ demo: $(VENV)/.installed
 test: lint
 	$(BIN)/pytest
 
+test-vllm: $(VLLM_VENV)/.installed
+	$(VLLM_PYTHON) -m pytest tests/engines/test_conformance.py tests/engines/test_vllm.py
+
+benchmark-vllm: $(VLLM_VENV)/.installed
+	$(VLLM_PYTHON) benchmarks/against_harness_vllm.py
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -23,6 +34,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/.benchmarks
+	$(BIN)/python benchmarks/api_rate.py
 	$(BIN)/python benchmarks/diff_speed.py
 	$(BIN)/python benchmarks/against_harness.py
 
@@ -32,9 +44,10 @@ figures: $(VENV)/.installed
 docs: $(VENV)/.installed
 	$(BIN)/python docs/generate.py
 
-# Needs uv. Existing pins stay unless UPGRADE=--upgrade is given.
+# Needs uv. Existing pins stay unless UPGRADE=--upgrade is given. vLLM pins its own torch, so it is left out.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE) --all-extras \
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE) \
+		--extra transformers --extra api --extra ray \
 		pyproject.toml tests/requirements.txt benchmarks/requirements.txt --output-file requirements.lock
 
 $(VENV)/.installed: pyproject.toml requirements.lock
@@ -43,9 +56,13 @@ $(VENV)/.installed: pyproject.toml requirements.lock
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.installed tests/requirements.txt
-	$(INSTALL) --requirement tests/requirements.txt
+	$(INSTALL) --editable '.[api,ray]' --requirement tests/requirements.txt
 	touch $@
 
 $(VENV)/.benchmarks: $(VENV)/.installed benchmarks/requirements.txt
-	$(INSTALL) --requirement benchmarks/requirements.txt
+	$(INSTALL) --editable '.[api]' --requirement benchmarks/requirements.txt
+	touch $@
+
+$(VLLM_VENV)/.installed: pyproject.toml tests/vllm-environment.sh
+	PYTHON=$(PYTHON) sh tests/vllm-environment.sh $(VLLM_VENV)
 	touch $@

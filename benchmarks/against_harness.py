@@ -102,7 +102,7 @@ def run_harness(batch_size: int, folder: Path) -> Measurement:
     return measure([sys.executable, "-m", *command], folder, **caches)
 
 
-def agreement(folder: Path, batch_size: int) -> tuple[str, bool]:
+def agreement(folder: Path, batch_size: int | str) -> tuple[str, bool]:
     (log,) = (folder / f"harness-{batch_size}").rglob("samples_*.jsonl")
     theirs = {sample["doc_id"]: sample for sample in map(json.loads, log.read_bytes().splitlines())}
     instances = benchlock.Benchmark(folder / "run" / "benchmark").instances()

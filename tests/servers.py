@@ -66,9 +66,13 @@ def hub_client(address, folder):
     return {"HF_ENDPOINT": address, "HF_HOME": str(folder / "hf"), "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
 @contextmanager
 def serving(handler):
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with Server(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

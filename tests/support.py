@@ -2,8 +2,11 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
@@ -94,6 +97,23 @@ def cli(*arguments, **keywords):
 def tree_bytes(folder, skip=()):
     files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name not in skip)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def journal_rows(cache):
+    rows = 0
+    for path in cache.glob("journal/*.sqlite"):
+        with closing(sqlite3.connect(path, timeout=30)) as journal:
+            if journal.execute("PRAGMA user_version").fetchone()[0]:
+                rows += journal.execute("SELECT count(*) FROM outputs").fetchone()[0]
+    return rows
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+    return found
 
 
 def read_json(path):

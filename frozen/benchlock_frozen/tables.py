@@ -27,7 +27,9 @@ def frame_of(rows: Iterable[Mapping[str, object]], schema: pl.Schema) -> pl.Data
 
 
 def write_table(path: Path, frame: pl.DataFrame) -> None:
-    frame.rechunk().write_parquet(path, compression="zstd", row_group_size=ROW_GROUP_ROWS)
+    content = io.BytesIO()  # polars would report a full disk as a fault of its own
+    frame.rechunk().write_parquet(content, compression="zstd", row_group_size=ROW_GROUP_ROWS)
+    path.write_bytes(content.getbuffer())
 
 
 class PartWriter:

@@ -2,11 +2,9 @@
 
 import json
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 
 import polars as pl
 import pytest
@@ -16,7 +14,7 @@ import benchlock
 from benchlock_frozen.journal import open_journal
 from benchlock_frozen.responses import Output
 from benchlock_runner.execution.engines.transformers import engine
-from support import CHOICES, ROWS, cli, command, error_of, read_json, tree_bytes
+from support import CHOICES, ROWS, cli, command, error_of, journal_rows, read_json, tree_bytes
 from tiny_models import make_model, make_tokenizer
 
 OPTIONS = [row | {"options": [row["a"], "no", "yes"]} for row in ROWS]
@@ -86,14 +84,6 @@ def test_another_models_run_is_not_replaced_unasked(project, run, tiny):
     assert "holds a run of another model" in error_of(run, model=tiny.folder("gpt2"))
     assert tree_bytes("run") == before
     assert run(model=tiny.folder("gpt2"), overwrite=True).computed == len(ROWS)
-
-
-def journal_rows(cache):
-    for path in cache.glob("journal/*.sqlite"):
-        with closing(sqlite3.connect(path, timeout=30)) as journal:
-            if journal.execute("PRAGMA user_version").fetchone()[0]:
-                return journal.execute("SELECT count(*) FROM outputs").fetchone()[0]
-    return 0
 
 
 def test_a_killed_run_keeps_the_old_output_and_resumes(project, run, tiny, private_cache, monkeypatch):

@@ -66,7 +66,7 @@ class ModelInput:
 
 
 class Engine(ABC):
-    """Users' engines override `capabilities`, `identity`, `gpus`, `execute` and `close`. The rest is internal."""
+    """Users' engines override `capabilities`, `identity`, `execute` and `close`. The rest is internal."""
 
     capabilities = Capabilities()
 

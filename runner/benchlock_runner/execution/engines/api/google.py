@@ -1,5 +1,6 @@
 """Google's Gemini API. It caches a shared prefix by itself, given the order in which requests are sent."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -34,8 +35,11 @@ class GoogleEngine(ApiEngine):
         # With no client of ours the SDK would take aiohttp, where it retries a cut connection by itself.
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         self._http = httpx2.AsyncClient(timeout=None, limits=limits)
+        version = re.search(r"/(v1(?:alpha|beta)?)$", self._endpoint.url)
+        url = self._endpoint.url.removesuffix(version[0] if version else "")
         options = present(
-            base_url=self._endpoint.url.removesuffix("/v1beta"),
+            base_url=url,
+            api_version=version and version[1],
             httpx_async_client=self._http,
             extra_body=dict(self._options.body) or None,
         )

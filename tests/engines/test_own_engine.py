@@ -1,0 +1,50 @@
+"""An engine from another package, found by its entry point."""
+
+import re
+
+import pytest
+
+import benchlock
+from support import CHOICES, ROOT, ROWS, error_of, read_json
+
+FAULTY = """
+from benchlock.engines import Engine, Output
+
+class Faulty(Engine):
+    def execute(self, tasks, progress):
+        yield [(0, Output(text="answer 0\\nmore")), (1, Output())]
+        if self.settings.model == "repeats":
+            yield [(0, Output(text="again"))]
+"""
+
+
+@pytest.fixture
+def install(project, monkeypatch):
+    def install(module, source, target):
+        project.write(f"site/{module}.py", source)
+        project.write(f"site/{module}-1.dist-info/METADATA", f"Name: {module}\nVersion: 1\n")
+        project.write(f"site/{module}-1.dist-info/entry_points.txt", f"[benchlock.engines]\nmine = {module}:{target}\n")
+        monkeypatch.syspath_prepend(project.folder / "site")
+
+    return install
+
+
+def test_the_manuals_example(project, install):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/engines.md").read_text(), re.DOTALL)
+    install("parrot", example, "Parrot")
+    project.compile(generate={"stop": ["\n"]})
+    for computed in (len(ROWS), 0):
+        result = benchlock.run("frozen", "m", "run", engine="mine", progress=False)
+        assert result.responses()["text"].to_list() == [f"Q: {row['q']}" for row in ROWS]
+        assert read_json("run/timings.json")["computed"] == computed
+    project.compile([row | {"options": [row["a"], "no"]} for row in ROWS], **CHOICES)
+    assert "--generate-choices" in error_of(benchlock.run, "frozen", "m", "run", engine="mine")
+
+
+def test_an_engines_own_faults_do_not_pass_for_answers(project, install):
+    install("faulty", FAULTY, "Faulty")
+    project.compile(generate={"stop": ["\n"]})
+    with pytest.warns(benchlock.BenchlockWarning, match="the engine gave no text"):
+        result = benchlock.run("frozen", "m", "run", engine="mine", progress=False)
+    assert result.scores().select("value", "failed").row(0) == (1 / 8, 7)
+    assert "twice" in error_of(benchlock.run, "frozen", "repeats", "other", engine="mine", progress=False)

@@ -1,0 +1,92 @@
+"""A real two-node cluster, and the plan that divides work over it."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import benchlock
+from benchlock_frozen.instances import Part, Request
+from benchlock_runner.execution.cluster.placement import Placement, place
+from benchlock_runner.execution.cluster.shares import split
+from benchlock_runner.execution.tasks import Task
+from support import cli, error_of, journal_rows, read_json, wait_until
+
+MANY = [{"q": f"number {number}", "a": "x"} for number in range(300)]
+
+
+def test_a_dead_workers_share_is_redone_and_no_folder_is_shared(project, tiny, cluster, private_cache, monkeypatch):
+    project.compile(MANY, generate={"max_tokens": 30})
+    shutil.copytree(tiny.folder(), "only-here")
+    flags = ["--model", "only-here", "--out", "run", "--ray", cluster.address, "--option", "batch_rows=2"]
+    command = [sys.executable, "-m", "benchlock", "run", "frozen", *flags]
+    with subprocess.Popen(command, env=os.environ | cluster.environment, stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: process.poll() is not None or (journal_rows(private_cache) > 10 and cluster.replicas()))
+        wait_until(cluster.replicas, seconds=5)[0].kill()
+        message = process.communicate(timeout=300)[1]
+    assert (process.returncode, "a worker died" in message, journal_rows(private_cache)) == (0, True, len(MANY))
+    content_hash = read_json("run/run.json")["model_hash"]
+    assert len(list(cluster.home.glob(f"cache-*/models/{content_hash}/model.safetensors"))) == 2
+    assert (
+        benchlock.run("frozen", "only-here", "cached", progress=False)
+        and not read_json("cached/timings.json")["computed"]
+    )
+    monkeypatch.setenv("BENCHLOCK_CACHE", str(project.folder / "another cache"))
+    assert (
+        benchlock.run("frozen", "only-here", "alone", progress=False)
+        .responses()
+        .equals(benchlock.Run("run").responses())
+    )
+
+
+def test_a_workers_own_error_reaches_the_user(project, tiny, cluster):
+    project.compile()
+    flags = ["--model", tiny.folder("encoder"), "--ray", cluster.address, "--workers", 1]
+    assert "not causal" in cli("run", "frozen", *flags, status=2, **cluster.environment).stderr
+
+
+def test_workers_without_an_address_start_a_cluster_here(project, tiny):
+    project.compile()
+    cli("run", "frozen", "--model", tiny.folder(), "--workers", 2, "--out", "run")
+    assert read_json("run/run.json")["counts"]["ok"] == 8
+
+
+def tasks(prompts):
+    return [
+        Task("s/x", 0, 0, Request("loglikelihood", (Part("body", "user", text),), " ", ("a",)), False)
+        for text in prompts
+    ]
+
+
+def test_questions_on_one_document_stay_together():
+    prompts = [f"{letter * 5000} question {number}" for number in range(20) for letter in "abcdefgh"]
+    shares = split(tasks(prompts), workers=2)
+    assert sorted(index for share in shares for index in share) == list(range(len(prompts)))
+    assert len(shares) >= 4
+    assert sum(len({prompts[index][0] for index in share}) for share in shares) == 8
+
+
+def test_a_prefix_is_repeated_rather_than_leave_workers_idle():
+    shares = split(tasks([f"{'shots' * 400}{number:03}{'own' * 100}" for number in range(100)]), workers=4)
+    assert len(shares) >= 4
+    assert max(map(len, shares)) <= 30
+
+
+@pytest.mark.parametrize(
+    ("gpus", "workers", "expected"),
+    [
+        (1, None, Placement(6, 4, 1)),
+        (4, None, Placement(1, 32, 4)),
+        (0, None, Placement(3, 2, 0)),
+        (0, 12, Placement(12, 0.5, 0)),
+    ],
+)
+def test_placement(gpus, workers, expected):
+    assert place([{"CPU": 2}, {"CPU": 32, "GPU": 4}, {"CPU": 8, "GPU": 2}], gpus, workers) == expected
+
+
+def test_replicas_that_could_never_start_are_refused():
+    assert "GPUs for 2 replicas, not 3" in error_of(place, [{"CPU": 8, "GPU": 2}], 1, 3)
+    assert "no node of the cluster has 4 GPUs" in error_of(place, [{"CPU": 8, "GPU": 2}], 4, None)

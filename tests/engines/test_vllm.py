@@ -1,0 +1,110 @@
+"""What is asked of vLLM, which needs no vLLM; and the engine's own behaviour, under `make test-vllm`."""
+
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import benchlock
+from benchlock_runner.execution.engines.vllm.queries import MOST_TOKEN_IDS, NextTokens, Tally, plan_queries
+from benchlock_runner.execution.tokens.jobs import Likelihood, ScoreJob
+from services import VLLM_GUARDS
+from support import CHOICES, ROWS, SMOLLM, error_of, read_json
+
+needs_vllm = pytest.mark.skipif(find_spec("vllm") is None, reason="needs the environment of `make test-vllm`")
+TOKENS = st.lists(st.integers(5, 7), min_size=1, max_size=4)
+
+
+def job(context, target):
+    return ScoreJob(np.array(context, np.int32), np.array(target, np.int32))
+
+
+def logprob(prefix, token):
+    return -(hash((*map(int, prefix), int(token))) % 1000)
+
+
+@given(
+    pairs=st.lists(st.tuples(st.sampled_from([0, 60]), TOKENS, TOKENS), min_size=1), block=st.sampled_from([None, 2])
+)
+def test_every_token_is_read_once_after_its_own_prefix(pairs, block):
+    jobs = [job([1] * lead + context, target) for lead, context, target in pairs]
+    tally, done = Tally(jobs), []
+    for query in plan_queries(jobs, block):
+        prompt = query.prompt
+        if isinstance(query, NextTokens):
+            read = [(index, logprob(prompt, token)) for index, token in query.readers]
+        else:
+            read = [
+                (query.index, logprob(prompt[:at], prompt[at])) for at in range(len(query.job.context), len(prompt))
+            ]
+        done += tally.add((index, Likelihood(value, True)) for index, value in read)
+    assert sorted((index, result.logprob) for index, result in done) == [
+        (index, sum(logprob([*entry.context, *entry.target[:at]], token) for at, token in enumerate(entry.target)))
+        for index, entry in enumerate(jobs)
+    ]
+
+
+def test_single_token_choices_are_one_request():
+    assert [len(query.readers) for query in plan_queries([job([1, 2], [token]) for token in range(4)], 16)] == [4]
+    many = plan_queries([job([1, 2], [token]) for token in range(200)], 16)
+    assert [len(query.readers) for query in many] == [MOST_TOKEN_IDS, 200 - MOST_TOKEN_IDS]
+
+
+def test_longer_choices_go_token_by_token_only_where_that_spares_a_long_prefix():
+    def kinds(context, block):
+        return {type(query).__name__ for query in plan_queries([job(context, [3, 4]), job(context, [5, 6])], block)}
+
+    assert kinds([1] * 500, 16) == {"NextTokens"}
+    assert kinds([1] * 20, 16) == kinds([1] * 500, None) == {"WholeTarget"}
+
+
+@pytest.fixture
+def run(project, monkeypatch):
+    for name, value in VLLM_GUARDS.items():
+        monkeypatch.setenv(name, value)
+
+    def run(**options):
+        options = {"enforce_eager": True} | options
+        return benchlock.run("frozen", SMOLLM, "run", engine="vllm", dtype="float32", options=options, progress=False)
+
+    return run
+
+
+@needs_vllm
+def test_the_prefix_cache_is_used_and_running_out_of_memory_loses_nothing(project, run, monkeypatch):
+    rows = [row | {"options": [row["a"], "not at all"]} for row in ROWS]
+    project.compile(rows, instruction="Read on. " * 200, **CHOICES)
+    from vllm.v1.engine.llm_engine import LLMEngine
+
+    step, seen, faults = LLMEngine.step, [], ["CUDA out of memory"]
+
+    def watched(self):
+        if seen and faults:
+            raise RuntimeError(faults.pop())
+        outputs = step(self)
+        seen.extend(outputs)
+        return outputs
+
+    monkeypatch.setattr(LLMEngine, "step", watched)
+    found = run(max_num_seqs=4).responses()["logprobs"].explode().to_list()
+    assert "starting vLLM again" in read_json("run/timings.json")["notes"][0]
+    assert sum(output.num_cached_tokens for output in seen) > 0.7 * sum(len(output.prompt_token_ids) for output in seen)
+    expected = benchlock.run("frozen", SMOLLM, "plain", progress=False).responses()["logprobs"].explode().to_list()
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+@needs_vllm
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"tensor_paralel_size": 1}, "did you mean 'tensor_parallel_size'"),
+        ({"generation_config": "auto"}, "cannot be passed on"),
+        ({"max_model_len": 10}, "do not fit the model's window of 10"),
+        ({"kv_cache_dtype": "nonsense"}, "vLLM cannot load"),
+    ],
+)
+def test_a_bad_option_is_refused(project, run, options, expected):
+    project.compile()
+    assert expected in error_of(run, **options)

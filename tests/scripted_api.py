@@ -1,0 +1,167 @@
+"""A loopback server that speaks OpenAI's, Anthropic's and Google's protocols, and does what a script says."""
+
+import json
+import socket
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from servers import Quiet, serving
+
+CUT = object()
+ENGINES = ("openai", "anthropic", "google")
+
+
+@dataclass
+class Call:
+    path: str
+    body: dict
+    headers: dict
+    time: float
+
+    @property
+    def messages(self):
+        if "contents" in self.body:
+            roles = {"user": "user", "model": "assistant"}
+            return [{"role": roles[turn["role"]], "content": _text(turn["parts"])} for turn in self.body["contents"]]
+        return [{"role": turn["role"], "content": _text(turn["content"])} for turn in self.body.get("messages", ())]
+
+    @property
+    def prompt(self):
+        return self.body["prompt"] if "prompt" in self.body else self.messages[-1]["content"]
+
+    @property
+    def settings(self):
+        config = self.body.get("generationConfig", self.body)
+        return config | {"max_tokens": config.get("maxOutputTokens") or config.get("max_tokens")}
+
+
+def _text(content):
+    return content if isinstance(content, str) else "".join(block["text"] for block in content)
+
+
+@dataclass
+class Says:
+    text: str | None
+    ending: str = "end"  # or length, refusal, filtered, tool
+    reasoning: str | None = None
+    model: str = "served-1"
+    logprobs: dict | None = None
+    tokens: tuple = (100, 10, 40)  # in, out, and cached among those in
+
+
+@dataclass
+class Status:
+    code: int
+    body: object = "it went wrong"
+    headers: dict = field(default_factory=dict)
+
+
+def _openai(says, is_chat):
+    endings = {"end": "stop", "refusal": "stop", "filtered": "content_filter", "tool": "tool_calls"}
+    key = "refusal" if says.ending == "refusal" else "content"
+    message = {"role": "assistant", "content": None, key: says.text, "reasoning": says.reasoning}
+    choice = {"message": message} if is_chat else {"text": says.text, "logprobs": says.logprobs}
+    sent, written, cached = says.tokens
+    return {
+        "model": says.model,
+        "choices": [choice | {"index": 0, "finish_reason": endings.get(says.ending, says.ending)}],
+        "usage": {
+            "prompt_tokens": sent,
+            "completion_tokens": written,
+            "prompt_tokens_details": {"cached_tokens": cached},
+        },
+    }
+
+
+def _anthropic(says):
+    endings = {"end": "end_turn", "length": "max_tokens", "filtered": "refusal", "tool": "tool_use"}
+    blocks = [{"type": "thinking", "thinking": says.reasoning, "signature": ""}] if says.reasoning else []
+    blocks += [] if says.text is None else [{"type": "text", "text": says.text}]
+    sent, written, cached = says.tokens
+    return {
+        "model": says.model,
+        "content": blocks or None,
+        "stop_reason": endings.get(says.ending, says.ending),
+        "usage": {"input_tokens": sent - cached, "cache_read_input_tokens": cached, "output_tokens": written},
+    }
+
+
+def _google(says):
+    endings = {"end": "STOP", "length": "MAX_TOKENS", "filtered": "SAFETY", "tool": "UNEXPECTED_TOOL_CALL"}
+    parts = [{"text": says.reasoning, "thought": True}] if says.reasoning else []
+    parts += [] if says.text is None else [{"text": says.text}]
+    counts = dict(
+        zip(("promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount"), says.tokens, strict=True)
+    )
+    reply = {"modelVersion": says.model, "usageMetadata": counts}
+    if says.ending == "refusal":
+        return reply | {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
+    return reply | {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": endings[says.ending]}]
+    }
+
+
+class Api:
+    def __init__(self, script):
+        self.script = script
+        self.calls = []
+        self.models = None
+        self.url = None
+        self.peak = self._open = 0
+        self._lock = threading.Lock()
+
+    def tries(self, call):
+        """How often this prompt has come, this time included."""
+        return sum(other.prompt == call.prompt for other in self.calls)
+
+    def answer(self, call):
+        with self._lock:
+            self.calls.append(call)
+            self._open += 1
+            self.peak = max(self.peak, self._open)
+        try:
+            result = self.script(call)
+        finally:
+            with self._lock:
+                self._open -= 1
+        says = Says(result) if isinstance(result, str) else result
+        if not isinstance(says, Says):
+            return result
+        if call.path.endswith("/completions"):
+            return Status(200, _openai(says, "/chat/" in call.path))
+        return Status(200, _anthropic(says) if call.path == "/v1/messages" else _google(says))
+
+
+@contextmanager
+def scripted(script):
+    """`script` takes a `Call`, and returns a text, `Says`, `Status` or `CUT`."""
+    api = Api(script)
+
+    class Handler(Quiet):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def handle(self):
+            with suppress(ConnectionError, json.JSONDecodeError):  # clients are killed on purpose
+                super().handle()
+
+        def do_GET(self):
+            self.reply({"data": api.models}, 200 if api.models else 404, Content_Type="application/json")
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            result = api.answer(Call(self.path, body, dict(self.headers), time.monotonic()))
+            if result is CUT:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n{")
+                self.connection.shutdown(socket.SHUT_RDWR)
+                self.close_connection = True
+                return
+            body = result.body
+            body = {"error": {"code": result.code, "message": body}} if isinstance(body, str) else body
+            self.reply(body, result.code, **{"Content_Type": "application/json"} | result.headers)
+
+    with serving(Handler) as address:
+        api.url = f"{address}/v1"
+        yield api
