@@ -121,6 +121,6 @@ def ray_cluster():
         (home / "ray_bootstrap_config.yaml").write_text("{}\n")
         driver = RAY_GUARDS | {"RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_TMPDIR": folder}
         hub_cache = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
-        own = driver | {"HOME": folder, "HF_HOME": hub_cache}
+        own = driver | {"RAY_worker_niceness": "0", "HOME": folder, "HF_HOME": hub_cache}
         with _running([sys.executable, "-c", _CLUSTER], (home / "address").exists, home, **own) as process:
             yield RayCluster(home, process, driver)

@@ -274,6 +274,12 @@ def test_decoding_follows_the_spec_unless_it_is_left_to_the_provider(project, ap
     assert read_json("run/run.json")["options"] == {"sampling": "provider"}
 
 
+def test_samples_that_never_differ_are_pointed_out(project, run):
+    project.compile(generate={"temperature": 1, "samples": 2})
+    run()
+    assert "may ignore `temperature`" in read_json("run/timings.json")["notes"][-1]
+
+
 def test_a_server_that_wants_the_newer_name_for_the_limit_gets_it(api, run):
     fault = Status(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
     api.script = lambda call: fault if "max_tokens" in call.body else right(call)

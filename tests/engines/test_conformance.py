@@ -79,6 +79,7 @@ def folder(tmp_path_factory):
     tokenizer.save_pretrained(project.folder / "model")
     model = make_model("llama")
     model.config.max_position_embeddings = 2048
+    model.generation_config.do_sample = True  # or `transformers serve` ignores a request's temperature
     model.save_pretrained(project.folder / "model")
     return project.folder
 

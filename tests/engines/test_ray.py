@@ -18,7 +18,7 @@ MANY = [{"q": f"number {number}", "a": "x"} for number in range(300)]
 
 
 def test_a_dead_workers_share_is_redone_and_no_folder_is_shared(project, tiny, cluster, private_cache, monkeypatch):
-    project.compile(MANY, generate={"max_tokens": 30})
+    project.compile(MANY, generate={"max_tokens": 12})
     shutil.copytree(tiny.folder(), "only-here")
     flags = ["--model", "only-here", "--out", "run", "--ray", cluster.address, "--option", "batch_rows=2"]
     command = [sys.executable, "-m", "benchlock", "run", "frozen", *flags]

@@ -78,6 +78,9 @@ class Session:
                 outputs |= self._compute(pending, journal, progress)
             inference_seconds = progress.seconds if progress.tokens else 0.0
             provenance = self._engine.provenance(journal.note("engine", self._engine.notes))
+        responses = self._responses(outputs)
+        if self._identity and self._ignores_temperature(responses):
+            progress.note("every item's samples are the same, so the engine or its server may ignore `temperature`")
         served_by = sorted({output.served_by for output in outputs.values() if output.served_by})
         if len(served_by) > 1:
             progress.note(f"several models answered: {', '.join(served_by)}; a new `revision` option starts afresh")
@@ -92,7 +95,7 @@ class Session:
             progress.usage,
         )
         provenance = replace(provenance, served_by=served_by or None, generated_choices=bool(self.labelled_scenarios))
-        return self._responses(outputs), provenance, timings
+        return responses, provenance, timings
 
     def _compute(self, pending: Mapping[str, Task], journal: Journal, progress: Progress) -> dict[str, Output]:
         keys = list(pending)
@@ -109,6 +112,15 @@ class Session:
                 progress.note(f"{kept:,} new responses are in the cache; the same command goes on from there")
             raise
         return outputs
+
+    def _ignores_temperature(self, responses: Sequence[Response]) -> bool:
+        varieties = [
+            len({output.text for output in response.outputs})
+            for entry, response in zip(self._adapted, responses, strict=True)
+            if response.status == "ok" and (decoding := entry.tasks[0].decoding)
+            if decoding.temperature and decoding.samples > 1
+        ]
+        return len(varieties) > 1 and max(varieties) == 1
 
     def _responses(self, outputs: Mapping[str, Output]) -> list[Response]:
         in_order = (outputs[key] for key in self._keys)

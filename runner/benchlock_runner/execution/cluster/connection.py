@@ -53,6 +53,7 @@ def _started() -> Iterator[Any]:
     guards = {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps it on loopback
+        "RAY_worker_niceness": "0",  # by default its workers starve beside any other program
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
     }
     with tempfile.TemporaryDirectory(prefix="ray") as home, _environment(guards):

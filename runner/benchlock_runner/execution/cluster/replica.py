@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from benchlock_runner.execution.engine import Engine, EngineSettings, Finished
 from benchlock_runner.execution.engines import open_engine
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
+
+REPORT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,11 @@ class Replica:
     def answer(self, tasks: Sequence[Task]) -> Iterator[Report]:
         assert self._engine
         progress = Progress(lambda progress: None, lambda text: None)
-        reported = 0
+        reported, due = 0, 0.0
         try:
             for finished in checked_outputs(self._engine, tasks, progress):
-                if finished or progress.tokens > reported:
+                if finished or time.monotonic() > due:
                     yield Report(finished, progress.tokens - reported, progress.notes)
-                    reported = progress.tokens
+                    reported, due = progress.tokens, time.monotonic() + REPORT_SECONDS
         except BenchlockError as error:
             yield Report([], problems=error.problems)

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from vllm import SamplingParams
+from vllm.inputs import tokens_input
 from vllm.sampling_params import RequestOutputKind
 
 from benchlock_frozen.responses import Output
@@ -54,7 +55,7 @@ class Backend:
     def _add(self, name: str, entry: Any) -> None:
         is_draft = isinstance(entry, Draft)
         settings = self._sampling(entry) if is_draft else self._reading(entry) | {"temperature": 0, "max_tokens": 1}
-        prompt = {"prompt_token_ids": (entry.job.context if is_draft else entry.prompt).tolist()}
+        prompt = tokens_input((entry.job.context if is_draft else entry.prompt).tolist())
         self._core.add_request(name, prompt, SamplingParams(detokenize=False, ignore_eos=True, **settings))
         self._active[name] = entry
 

@@ -34,7 +34,7 @@ _DEFAULTS = {
     "max_model_len": -1,  # the model's window, or as much of it as memory holds
     "use_tqdm_on_load": False,
 }
-_FIXED = {"generation_config": "vllm", "logprobs_mode": "raw_logprobs", "skip_tokenizer_init": True}
+_FIXED = {"generation_config": "vllm", "logprobs_mode": "raw_logprobs"}
 _OURS = {*_FIXED, "model", "dtype", "tokenizer", "tokenizer_revision", "chat_template", "override_generation_config"}
 # These change speed and memory alone, so a run can resume with other values.
 _TUNING = {*_DEFAULTS, "max_num_seqs", "kv_cache_memory_bytes", "enforce_eager", "cpu_offload_gb", "download_dir"}
