@@ -26,8 +26,9 @@ def assemble(
         parts = (*lead, *_body_parts(scenario, prompt, scope), Part("cue", "flat", question.cue))
         requests.append(_request(scenario, item, question, tuple(part for part in parts if part.text), scope))
     instance = Instance(scenario.name, item.id, tuple(requests), question.choices)
-    reference = Reference(instance.id, scenario.name, item.unit, question.gold, question.gold_index, question.choices)
-    return instance, reference
+    fields = {name: template.json(scope) for name, template in scenario.reference.items()}
+    gold = (question.gold, question.gold_index, question.choices)
+    return instance, Reference(instance.id, scenario.name, item.unit, *gold, fields)
 
 
 def _request(scenario: Scenario, item: Item, question: Question, parts: tuple[Part, ...], scope: Scope) -> Request:

@@ -23,12 +23,12 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable) -> dict[str, s
         scenario.continuation,
     ]
     shot_settings = shots and [shots.count, shots.pick, shots.separator, [item.row_hash for item in pool.items]]
-    answer = _sources(
-        scenario, [scenario.answer, scenario.answer_index, scenario.group, scenario.choices, scenario.continuation]
-    )
+    gold = [scenario.answer, scenario.answer_index, scenario.group, scenario.choices, scenario.continuation]
+    answer = _sources(scenario, gold)
     ingredients: dict[str, object] = {
         "template": [_sources(scenario, texts), scenario.answer_separator, scenario.chat, scenario.inline_shots],
         "answer": answer,
+        "reference": {name: _sources(scenario, [template]) for name, template in scenario.reference.items()},
         "id": _sources(scenario, [scenario.id] if scenario.id else scenario.gold_templates),
         "shots": shots and [shot_settings, _sources(scenario, [shots.balance_by, shots.prompt, shots.answer])],
         "rows": str(table.content_hash),

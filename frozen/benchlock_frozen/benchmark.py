@@ -13,7 +13,7 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, digest_of_set, present
 from benchlock_frozen.instances import RESTORE_HINT, InstanceSet
 from benchlock_frozen.references import REFERENCE_SCHEMA, Reference
-from benchlock_frozen.tables import read_parts, records, scenario_folder
+from benchlock_frozen.tables import has_column, read_parts, records, scenario_folder
 
 MANIFEST = "manifest.json"
 INSTANCES = "instances"
@@ -111,7 +111,12 @@ class FrozenBenchmark:
         return instances
 
     def reference_frames(self, scenario: str) -> Iterator[pl.DataFrame]:
-        return read_parts(self.folder / REFERENCES / scenario_folder(scenario), REFERENCE_SCHEMA, RESTORE_HINT)
+        folder = self.folder / REFERENCES / scenario_folder(scenario)
+        if all(has_column(part, "fields") for part in folder.glob("*.parquet")):
+            return read_parts(folder, REFERENCE_SCHEMA, RESTORE_HINT)
+        # The format gained this column later.
+        frames = read_parts(folder, [name for name in REFERENCE_SCHEMA if name != "fields"], RESTORE_HINT)
+        return (frame.with_columns(fields=pl.lit(None, pl.String)) for frame in frames)
 
     def references(self, scenario: str) -> list[Reference]:
         references = [Reference.from_record(record) for record in records(self.reference_frames(scenario))]

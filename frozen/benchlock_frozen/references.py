@@ -1,12 +1,13 @@
 """`references/`: the gold answers, and whatever else only scoring needs."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import polars as pl
 
-from benchlock_frozen.hashing import digest, present
+from benchlock_frozen.hashing import canonical, digest, present
 
 REFERENCE_SCHEMA = pl.Schema(
     {
@@ -16,6 +17,7 @@ REFERENCE_SCHEMA = pl.Schema(
         "gold": pl.List(pl.String()),
         "gold_index": pl.List(pl.Int64()),
         "choices": pl.List(pl.String()),
+        "fields": pl.String(),
     }
 )
 
@@ -28,6 +30,7 @@ class Reference:
     gold: tuple[str, ...]
     gold_index: tuple[int, ...] | None = None  # among the choices or the contexts
     choices: tuple[str, ...] | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)  # the spec's `reference`: any JSON values, by name
 
     def record(self) -> dict[str, object]:
         return present(
@@ -37,6 +40,7 @@ class Reference:
             gold=self.gold,
             gold_index=self.gold_index,
             choices=self.choices,
+            fields=canonical(self.fields).decode() if self.fields else None,
         )
 
     def digest(self) -> str:
@@ -45,4 +49,9 @@ class Reference:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         gold_index, choices = (None if record[key] is None else tuple(record[key]) for key in ("gold_index", "choices"))
-        return cls(record["id"], record["scenario"], record["group"], tuple(record["gold"]), gold_index, choices)
+        try:
+            fields = json.loads(record["fields"] or "{}")
+        except ValueError:  # damage, which the hash then reports
+            fields = {"": record["fields"]}
+        gold = tuple(record["gold"])
+        return cls(record["id"], record["scenario"], record["group"], gold, gold_index, choices, fields)

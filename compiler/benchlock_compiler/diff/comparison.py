@@ -16,7 +16,7 @@ from benchlock_frozen.catalogue import Aggregate, Metric
 from benchlock_frozen.errors import BenchlockError
 
 _PROMPT_COLUMNS = ("prompt", "choices", "requests")
-_REFERENCE_COLUMNS = ("gold", "gold_index", "choices", "group")
+_REFERENCE_COLUMNS = ("gold", "gold_index", "choices", "group", "fields")
 
 
 def compare(old: FrozenBenchmark, new: FrozenBenchmark, count_tokens: TokenCounter | None) -> Difference:
@@ -110,12 +110,13 @@ class _ScenarioComparison:
         causes: dict[str, Cause] = {
             "template": "template",
             "answer": "template",
+            "reference": "template",
             "id": "template",
             "rows": "source rows",
             "shots": "shots",
             "seed": "seed",
         }
-        return [causes[name] for name in ingredients if old.get(name) != new.get(name)]
+        return [causes[name] for name in ingredients if name in old and name in new and old[name] != new[name]]
 
     def _compare_prompts(self) -> None:
         ids = self._change.prompt_changed
@@ -149,7 +150,9 @@ class _ScenarioComparison:
         for before, after in zip(old.iter_rows(named=True), new.iter_rows(named=True), strict=True):
             if texts := gold_texts(before, after):
                 self._edits.add(after["id"], "gold", *texts)
-        self._change.causes.update(self._changed("answer", "rows") or self._changed("seed") or ["source rows"])
+        self._change.causes.update(
+            self._changed("answer", "reference", "rows") or self._changed("seed") or ["source rows"]
+        )
 
 
 def _differing_ids(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:

@@ -54,8 +54,8 @@ def readable_decoding(encoded: str, other: str) -> str:
 
 
 def gold_texts(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[str, str] | None:
-    """The first of the gold, its position and its group that differs."""
+    """The first of the gold, its position, its group and its other fields that differs."""
     if old["gold"] != new["gold"]:
         return "\n".join(old["gold"]), "\n".join(new["gold"])
-    key = next((key for key in ("gold_index", "group") if old[key] != new[key]), None)
+    key = next((key for key in ("gold_index", "group", "fields") if old[key] != new[key]), None)
     return (f"{key}: {old[key]}", f"{key}: {new[key]}") if key else None

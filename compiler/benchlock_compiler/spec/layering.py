@@ -11,7 +11,7 @@ from benchlock_frozen.errors import BenchlockError, Problem, suggest
 
 # A mapping with one of these keys is of that kind, and takes nothing from a mapping of another kind.
 _KINDS = frozenset({"file", "hub", "url", "generator", "literal"})
-_NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "matrix", "options", "types"})
+_NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "reference", "matrix", "options", "types"})
 
 
 def read_with_bases(path: Path, files: list[Path], problems: list[Problem], chain: tuple[Path, ...] = ()) -> Node:

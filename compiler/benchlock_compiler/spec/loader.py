@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchlock_compiler.library import project_folder
+from benchlock_compiler.spec.aggregates import read_aggregates
 from benchlock_compiler.spec.layering import read_with_bases, with_overrides, with_scenario_bases, without_nulls
-from benchlock_compiler.spec.metrics import read_aggregates, read_metrics
+from benchlock_compiler.spec.metrics import read_metrics
 from benchlock_compiler.spec.model import Scenario, Spec
 from benchlock_compiler.spec.scenarios import ScenarioReader, form_of, matrix_cells, template_problems
 from benchlock_compiler.spec.schema import SCHEMA

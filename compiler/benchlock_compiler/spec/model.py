@@ -76,6 +76,7 @@ class Scenario:
     continuation: Template | None
     answer: Template | None
     answer_index: Template | None
+    reference: Mapping[str, Template]
     answer_separator: str
     generate: Generate | None
     chat: ChatMode
@@ -92,7 +93,7 @@ class Scenario:
 
     @property
     def gold_templates(self) -> list[Template]:
-        return [*filter(None, [self.answer, self.answer_index])]
+        return [*filter(None, [self.answer, self.answer_index]), *self.reference.values()]
 
     @property
     def sources(self) -> list[Source]:

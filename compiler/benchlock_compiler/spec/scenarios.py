@@ -81,7 +81,7 @@ def template_problems(node: Node, templates: TemplateReader) -> list[Problem]:
     shots = node["shots"].entries if "shots" in node else {}
     fields = [(node[key], False) for key in _TEMPLATES if key in node]
     fields += [(shots[key], False) for key in ("where", "balance_by", "prompt", "answer") if key in shots]
-    fields += [(child, True) for child in node["vars"].entries.values()] if "vars" in node else []
+    fields += [(child, True) for key in ("vars", "reference") if key in node for child in node[key].entries.values()]
     problems = []
     for field, is_data in fields:
         try:
@@ -112,6 +112,7 @@ class ScenarioReader:
             source=self._source(node["source"]),
             joins=self._joins(node),
             variables=self._variables(),
+            reference=self._data("reference"),
             limit=self._count("limit"),
             sample=self._count("sample"),
             shots=self._shots(node["shots"]) if "shots" in node else None,
@@ -154,9 +155,12 @@ class ScenarioReader:
             node.setting("missing", "error"),
         )
 
+    def _data(self, key: str) -> dict[str, Template]:
+        entries = self._node[key].entries if key in self._node else {}
+        return {name: self._templates.read(child, is_data=True) for name, child in entries.items()}
+
     def _variables(self) -> dict[str, Template]:
-        entries = self._node["vars"].entries if "vars" in self._node else {}
-        variables = {name: self._templates.read(child, is_data=True) for name, child in entries.items()}
+        variables = self._data("vars")
         # A variable that uses its own name reads the column of that name.
         uses = {name: sorted(template.names & variables.keys() - {name}) for name, template in variables.items()}
         try:
@@ -164,7 +168,8 @@ class ScenarioReader:
         except CycleError as error:
             cycle = error.args[1]
             hint = f"write row.{cycle[0]} for the column of that name"
-            raise entries[cycle[0]].place.error(f"these vars need each other: {' -> '.join(cycle)}", hint) from None
+            place = self._node["vars"][cycle[0]].place
+            raise place.error(f"these vars need each other: {' -> '.join(cycle)}", hint) from None
 
     def _shots(self, node: Node) -> Shots | None:
         count = self._templates.read(node["count"]).integer(self._matrix, minimum=0)

@@ -46,7 +46,9 @@ def _explain(error: ValidationError, tree: Node) -> Iterator[Violation]:
 
     if "propertyNames" in error.absolute_schema_path:
         rule = (
-            "letters, digits and _, starting with a letter" if key in ("vars", "matrix") else "letters, digits, _ and -"
+            "letters, digits and _, starting with a letter"
+            if key in ("vars", "reference", "matrix")
+            else "letters, digits, _ and -"
         )
         yield Violation(
             path, node[str(error.instance)].place.problem(f"{error.instance!r} is not a valid name", f"use {rule}")

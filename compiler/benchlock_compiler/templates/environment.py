@@ -184,7 +184,7 @@ def _environment() -> _Environment:
         regex_replace=_regex_replace,
         int=_int,
         float=_float,
-        tojson=_to_json,
+        tojson=to_json,
         _compare=_compare,
         _position=_position,
         _text=_text,
@@ -195,7 +195,7 @@ def _environment() -> _Environment:
     return environment
 
 
-def _to_json(value: object, indent: int | None = None) -> str:
+def to_json(value: object, indent: int | None = None) -> str:
     """Jinja's own escapes non-ASCII text and HTML characters, which a prompt should keep."""
     return json.dumps(value, indent=indent, ensure_ascii=False, default=_plain)
 

@@ -1,18 +1,19 @@
 """A spec field that is filled in from a row, and the types that it can be asked for."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from traceback import walk_tb
-from typing import Any
+from typing import Any, NoReturn
 
 from jinja2 import TemplateSyntaxError, Undefined, nodes
 from jinja2.environment import TemplateExpression
 
 from benchlock_compiler.spec.tree import Node, Place, read_text
-from benchlock_compiler.templates.environment import DRAW, ENVIRONMENT, parse
+from benchlock_compiler.templates.environment import DRAW, ENVIRONMENT, parse, to_json
 from benchlock_compiler.templates.reads import FieldPath, paths_read
 from benchlock_compiler.templates.values import Method, Null, TemplateFault, UnknownName, printable
 from benchlock_frozen.errors import BenchlockError, first_line, shorten, suggest
@@ -35,6 +36,10 @@ class Template:
     def value(self, scope: Scope) -> Any:
         """Any value, null included."""
         return self._evaluated(scope, _settled)
+
+    def json(self, scope: Scope) -> Any:
+        """The value as it reads back from JSON."""
+        return self._evaluated(scope, lambda value: json.loads(to_json(_settled(value)), parse_constant=_refuse))
 
     def text(self, scope: Scope) -> str:
         return str(self._evaluated(scope, lambda value: printable(_settled(value))))
@@ -97,6 +102,10 @@ def _explain(error: Exception, scope: Scope) -> tuple[str, str | None]:
     if isinstance(error, TemplateFault):
         return str(error), error.hint
     return f"the template failed: {first_line(error)}", None
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise TemplateFault(f"{constant} has no JSON form")
 
 
 def _settled(value: Any) -> Any:
