@@ -36,6 +36,7 @@ def find_faults(target: str, options: CompileOptions, count_tokens: TokenCounter
     findings = []
     for name, scenario in benchmark.scenarios.items():
         inspector = inspecting(frozenset(scenario.ignore), scenario.metrics)
+        inspector.notices.update(scenario.notices)
         references = {reference.id: reference for reference in benchmark.references(name)}
         for instance in list(frozen.instances.read(name)):
             inspector.add(Case(instance, references[instance.id]))

@@ -14,6 +14,7 @@ from benchlock_compiler.sources.downloads import local_copy
 from benchlock_compiler.sources.hub import hub_commit
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.spec.tree import Place
+from benchlock_compiler.token_counts import TOKENIZER_FILE
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hub_files import is_commit, required_file
 from benchlock_frozen.pins import LOCK_FILE, SECTIONS, Pins, Section, pin_name
@@ -82,6 +83,7 @@ def _of_spec(spec: str, options: CompileOptions) -> Iterator[Remote]:
     for source in (source for source in found.datasets if not is_commit(source.revision)):
         resolve = partial(hub_commit, source.dataset, source.revision, source.place)
         yield Remote("datasets", pin_name(source.dataset, source.revision), resolve)
+    yield from (Remote("tokenizers", name, partial(_commit_of, name, TOKENIZER_FILE)) for name in found.tokenizers)
     mirror = Mirror.read(options.mirror)
     for link in found.urls:
         mirrored = mirror.url_path(link.url)
@@ -99,7 +101,12 @@ def _named(section: Section, name: str, path: Path) -> Remote:
     if Path(name).is_dir():
         raise BenchlockError(f"{name} is a local folder, which is known by its content and needs no pin")
     file = "config.json" if section == "models" else "tokenizer_config.json"
-    return Remote(section, name, lambda: required_file(repository, file, revision or None).parent.name)
+    return Remote(section, name, partial(_commit_of, name, file))
+
+
+def _commit_of(name: str, file: str) -> str:
+    repository, _, revision = name.partition("@")
+    return required_file(repository, file, revision or None).parent.name
 
 
 def _url_hash(url: str, sha256: str | None, mirrored: Path | None, place: Place) -> str:

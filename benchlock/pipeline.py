@@ -103,7 +103,7 @@ def _stages(params: Node) -> Iterator[tuple[str, Stage]]:
         compiling = {
             "cmd": [_CHECK, f"benchlock compile {_compile_arguments(name, benchmark)} --out {frozen}"],
             "deps": _compile_dependencies(reads[name]),
-            **_pins_read({"datasets": reads[name].datasets, "urls": reads[name].urls}),
+            **_pins_read(_remotes(reads[name])),
             "outs": [frozen],
         }
         yield f"compile-{name}", compiling
@@ -127,6 +127,12 @@ def _model_stages(name: str, frozen: str, run: str, label: str, model: Node) -> 
         "metrics": [{f"{run}/scores.json": {"cache": False}}],
     }
     yield from ((f"run-{name}", running), (f"score-{name}", scoring))
+
+
+def _remotes(found: Dependencies) -> dict[Section, object]:
+    """A tokenizer with no pin of its own follows that of its model."""
+    unpinned = set(found.tokenizers) - Pins.find(Path()).entries["tokenizers"].keys()
+    return {"datasets": found.datasets, "urls": found.urls, "tokenizers": found.tokenizers, "models": unpinned}
 
 
 def _pins_read(uses: dict[Section, object]) -> Stage:

@@ -14,6 +14,8 @@ SECTIONS = {
     "source": DEFINITIONS["source"],
     "join": DEFINITIONS["join"],
     "shots": DEFINITIONS["shots"],
+    "length": DEFINITIONS["length"],
+    "distractors": DEFINITIONS["distractors"],
     "generate": DEFINITIONS["generate"],
     "chat": DEFINITIONS["scenario"]["properties"]["chat"],
     "overflow": DEFINITIONS["scenario"]["properties"]["overflow"]["else"],

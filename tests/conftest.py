@@ -31,3 +31,10 @@ def tiny(tmp_path_factory):
     from tiny_models import TinyModels
 
     return TinyModels(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def tokenizer_files(tmp_path_factory):
+    from tokenizer_kinds import tokenizer_files
+
+    return tokenizer_files(tmp_path_factory.mktemp("tokenizers"))

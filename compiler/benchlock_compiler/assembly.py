@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from benchlock_compiler.draws import rank
 from benchlock_compiler.items import Item
+from benchlock_compiler.length.fields import with_field
 from benchlock_compiler.questions import Question
 from benchlock_compiler.shots import Shot
 from benchlock_compiler.spec.model import Generate, Scenario
 from benchlock_compiler.templates.template import Scope
+from benchlock_compiler.variants import Variant
 from benchlock_frozen.errors import suggest
 from benchlock_frozen.instances import Decoding, Instance, Part, Request, Role
 from benchlock_frozen.references import Reference
@@ -16,19 +18,33 @@ DEFAULT_MAX_TOKENS = 256
 _MARK = "\U0010fffc"
 
 
-def assemble(
-    scenario: Scenario, item: Item, question: Question, shots: Sequence[Shot], scope: Scope
-) -> tuple[Instance, Reference]:
+def assemble(scenario: Scenario, item: Item, question: Question, variant: Variant) -> tuple[Instance, Reference]:
+    scope, shots = variant.scope, variant.shots
     lead = [Part("instruction", "user", scenario.instruction.text(scope))] if scenario.instruction else []
     lead += [part for shot in shots for part in _shot_parts(scenario, shot)]
     requests = []
     for prompt in question.prompts:
         parts = (*lead, *_body_parts(scenario, prompt, scope), Part("cue", "flat", question.cue))
         requests.append(_request(scenario, item, question, tuple(part for part in parts if part.text), scope))
-    instance = Instance(scenario.name, item.id, tuple(requests), question.choices)
+    instance = Instance(scenario.name, item.id, tuple(requests), question.choices, variant.label, variant.prompt_tokens)
     fields = {name: template.json(scope) for name, template in scenario.reference.items()}
     gold = (question.gold, question.gold_index, question.choices)
     return instance, Reference(instance.id, scenario.name, item.unit, *gold, fields)
+
+
+def flat_texts(scenario: Scenario, scope: Scope, shots: Sequence[Shot]) -> list[str]:
+    """The flat text of each request that `assemble` would make, at a fraction of its cost."""
+    instruction, prompt, cue = (
+        t.text(scope) if t else "" for t in (scenario.instruction, scenario.prompt, scenario.cue)
+    )
+    separator = scenario.shots.separator if scenario.shots else ""
+    lead = "".join([f"{shot.prompt}{shot.cue}{scenario.answer_separator}{shot.answer}{separator}" for shot in shots])
+    bodies = scenario.contexts.texts(scope) if scenario.contexts else [prompt]
+    return [instruction + lead + body + cue for body in bodies]
+
+
+def max_tokens(scenario: Scenario, scope: Scope) -> int:
+    return _decoding(scenario.generate, scope, 0).max_tokens if scenario.generate else 0
 
 
 def _request(scenario: Scenario, item: Item, question: Question, parts: tuple[Part, ...], scope: Scope) -> Request:
@@ -63,8 +79,7 @@ def _body_parts(scenario: Scenario, prompt: str, scope: Scope) -> list[Part]:
         raise cut.place.error(f"there is no text field {cut.field!r} to cut", suggest(cut.field, fields, "text fields"))
     if not scope[cut.field].strip():
         return [Part("body", "user", prompt)]
-    row = {"row": {**scope["row"], cut.field: _MARK}} if isinstance(scope["row"], dict) else {}
-    before, *after = scenario.prompt.text({**scope, **row, cut.field: _MARK}).split(_MARK)
+    before, *after = scenario.prompt.text(with_field(scope, cut.field, _MARK)).split(_MARK)
     if len(after) != 1 or not prompt.startswith(before) or not prompt[len(before) :].endswith(after[0]):
         raise cut.place.error(f"to be cut, {cut.field!r} must stand in `prompt` exactly once")
     field = prompt[len(before) : len(prompt) - len(after[0])]

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.sources.generators import code_file
 from benchlock_compiler.sources.mirror import Mirror
-from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Source, UrlSource
+from benchlock_compiler.sources.model import FileSource, HubSource, Source, UrlSource
 from benchlock_compiler.sources.reader import matching_files
 from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError, Problem
+from benchlock_frozen.hub_files import is_commit
 
 
 class Pattern(NamedTuple):
@@ -39,6 +40,7 @@ class Dependencies:
     patterns: list[Pattern]  # data and code
     datasets: list[HubSource]  # those that no mirror holds
     urls: list[UrlSource]
+    tokenizers: list[str]  # on the hub, and not named by their commit
 
 
 def dependencies(path: Path, options: CompileOptions) -> Dependencies:
@@ -48,11 +50,15 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
         raise BenchlockError.of(problems)
     mirror = Mirror.read(options.mirror)
     sources = [source for scenario in spec.scenarios for source in scenario.sources]
+    tokenizers = [name for scenario in spec.scenarios if (name := scenario.length and scenario.length.tokenizer)]
+    patterns = [pattern for source in sources for pattern in _patterns(source, mirror)]
+    patterns += [Pattern(Path(), str(name.file), name.place) for name in tokenizers if name.file]
     return Dependencies(
         [*spec.files, *filter(None, [options.mirror])],
-        list(dict.fromkeys(pattern for source in sources for pattern in _patterns(source, mirror))),
+        list(dict.fromkeys(patterns)),
         [source for source in sources if isinstance(source, HubSource) and not mirror.hub_pattern(source)],
-        [source for source in sources if isinstance(source, UrlSource)],
+        [source for source in sources if isinstance(source, UrlSource) and not mirror.member_path(source)],
+        sorted({name.text for name in tokenizers if not (name.file or is_commit(name.text.partition("@")[2]))}),
     )
 
 
@@ -62,5 +68,9 @@ def _patterns(source: Source, mirror: Mirror) -> Iterator[Pattern]:
     elif isinstance(source, HubSource):
         if text := mirror.hub_pattern(source):
             yield Pattern(mirror.root, text, source.place)
-    elif path := code_file(source) if isinstance(source, GeneratorSource) else mirror.url_path(source.url):
+    elif path := _stand_in(source, mirror) if isinstance(source, UrlSource) else code_file(source):
         yield Pattern(Path(), str(path), source.place)
+
+
+def _stand_in(source: UrlSource, mirror: Mirror) -> Path | None:
+    return mirror.member_path(source) or mirror.url_path(source.url)

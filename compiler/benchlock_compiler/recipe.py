@@ -5,14 +5,15 @@ from collections.abc import Iterable
 
 from benchlock_compiler.items import ItemTable
 from benchlock_compiler.sources.model import GeneratorSource
-from benchlock_compiler.spec.model import Scenario
+from benchlock_compiler.spec.model import Length, Scenario
 from benchlock_compiler.templates.template import Template
 from benchlock_frozen.hashing import digest
 
 DIGITS = 16
 
 
-def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable) -> dict[str, str]:
+def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable, length_inputs: object) -> dict[str, str]:
+    """`length_inputs` are the hashes of the tokenizer and the distractors."""
     shots = scenario.shots
     texts = [
         scenario.instruction,
@@ -22,7 +23,13 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable) -> dict[str, s
         scenario.contexts,
         scenario.continuation,
     ]
-    shot_settings = shots and [shots.count, shots.pick, shots.separator, [item.row_hash for item in pool.items]]
+    shot_settings = shots and [
+        shots.count,
+        shots.pick,
+        shots.labels_as,
+        shots.separator,
+        [item.row_hash for item in pool.items],
+    ]
     gold = [scenario.answer, scenario.answer_index, scenario.group, scenario.choices, scenario.continuation]
     answer = _sources(scenario, gold)
     ingredients: dict[str, object] = {
@@ -32,10 +39,20 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable) -> dict[str, s
         "id": _sources(scenario, [scenario.id] if scenario.id else scenario.gold_templates),
         "shots": shots and [shot_settings, _sources(scenario, [shots.balance_by, shots.prompt, shots.answer])],
         "rows": str(table.content_hash),
+        "length": scenario.length and [_length_settings(scenario, scenario.length), length_inputs],
     }
     is_drawn = scenario.sample or (shots and shots.pick != "first") or isinstance(scenario.source, GeneratorSource)
+    is_drawn = is_drawn or bool(scenario.length and scenario.length.is_drawn)
     ingredients["seed"] = scenario.seed if is_drawn or re.search(r"\b(shuffle|pick)\(", str(ingredients)) else None
     return {name: digest(value)[:DIGITS] for name, value in ingredients.items()}
+
+
+def _length_settings(scenario: Scenario, length: Length) -> object:
+    room = scenario.generate.numbers.get("max_tokens") if scenario.generate else None
+    distractors = length.distractors
+    templates = _sources(scenario, [length.keep, room, distractors.where if distractors else None])
+    cutting = [length.cut, length.boundary, length.marker, length.underfill]
+    return [length.fill, length.reserve, list(length.depths), cutting, distractors and distractors.pick, templates]
 
 
 def _sources(scenario: Scenario, templates: Iterable[Template | None]) -> object:

@@ -7,20 +7,21 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from benchlock_compiler.draws import rank
+from benchlock_compiler.draws import Indices, Ranking
 from benchlock_compiler.identity import RowHasher
 from benchlock_compiler.items import Item, ItemTable, naming
+from benchlock_compiler.length.fields import as_shot
 from benchlock_compiler.questions import Question, render_question
 from benchlock_compiler.sources.model import Row
 from benchlock_compiler.spec.model import Scenario, Shots
+from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.template import Scope
 
 RENDERED_KEPT = 4096
+RENDERED_KEPT_TO_FILL = 32_768
 # Two questions that agree in either of these are copies: their wording, and the fields that it came from.
 Traits = tuple[object, list[object]]
-Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,33 +45,31 @@ class ShotPicker:
         self._shots = shots
         self._pool = pool
         self._hasher = RowHasher(scenario)
-        self._rendered = lru_cache(RENDERED_KEPT)(self._render)
-        self._ranks = np.array([rank(scenario.seed, "shots", item.id) for item in pool.items], dtype=np.uint64)
-        labels = [self._label(item) for item in pool.items] if shots.balance_by else None
-        self._labels = None if labels is None else np.unique(labels, return_inverse=True)[1]
-        self._shared_order = (
-            np.arange(len(pool.items)) if shots.pick == "first" else np.argsort(self._ranks, kind="stable")
-        )
+        self._fills = bool(scenario.length and scenario.length.fills_shots)
+        self._rendered = lru_cache(RENDERED_KEPT_TO_FILL if self._fills else RENDERED_KEPT)(self._render)
+        self._ranking = Ranking(scenario.seed, "shots", [item.id for item in pool.items], shots.pick)
+        labels = [self._label(item) for item in pool.items] if shots.balance_by else []
+        self._label_names = sorted(set(labels))
+        self._labels = np.unique(labels, return_inverse=True)[1] if labels else None
+        self._prompt_reads_labels = any(shots.labels_as in template.names for template in scenario.prompt_templates)
 
-    def shots_for(self, item: Item, row: Row, question: Question, scope: Scope) -> list[Shot]:
-        order = self._order_for(item) if self._shots.pick == "per_item" else self._shared_order
-        traits = (question.wording, self._hasher.asked(row.fields))
-        if self._labels is None:
-            chosen = list(islice(self._eligible(order, item, traits), self._shots.count))
-        else:
-            chosen = self._balanced(order, item, traits)
-        if len(chosen) < self._shots.count:
-            cause = f"{self._shots.count} shots are asked for, but the pool has only {len(chosen)} for this item"
+    def with_labels(self, scope: Scope) -> Scope:
+        name = self._shots.labels_as
+        return {**scope, name: scope[DRAW].shuffle("labels", self._label_names)} if name else scope
+
+    def shots_for(self, item: Item, row: Row, scope: Scope) -> Iterator[Shot]:
+        """Lazily, since `length` may want any number of them."""
+        order, count = self._ranking.order(item.id), self._shots.count
+        traits = self._candidate(row, scope).traits
+        indices = self._eligible(order, item, traits) if self._labels is None else self._balanced(order, item, traits)
+        found = 0
+        for index in islice(indices, count):
+            found += 1
+            yield self._shot(index, scope)
+        if count and found < count and not self._fills:
+            cause = f"{count} shots are asked for, but the pool has only {found} for this item"
             hint = "an item, its group and its copies are never its own shots: lower `count`, or name a larger `source`"
             raise self._shots.place.error(cause, hint)
-        return [self._shot(index, scope) for index in chosen]
-
-    def _order_for(self, item: Item) -> Indices:
-        """SplitMix64's mixer over both hashes: a keyed rank for every pair, without a SHA for each."""
-        mixed = self._ranks ^ np.uint64(rank(self._scenario.seed, "shots of item", item.id))
-        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return np.argsort(mixed ^ (mixed >> np.uint64(31)))
 
     def _eligible(self, order: Indices, item: Item, traits: Traits) -> Iterator[int]:
         for index in map(int, order):
@@ -81,17 +80,15 @@ class ShotPicker:
             if not is_related and not _are_copies(traits, self._rendered(index).traits):
                 yield index
 
-    def _balanced(self, order: Indices, item: Item, traits: Traits) -> list[int]:
+    def _balanced(self, order: Indices, item: Item, traits: Traits) -> Iterator[int]:
         """The best-ranked row of every label, then the second best of every label, and so on."""
         assert self._labels is not None
         labels = self._labels[order]
         position = np.empty_like(order)
         position[order] = np.arange(len(order))
         turns = [self._eligible(order[labels == label], item, traits) for label in range(labels.max() + 1)]
-        chosen: list[int] = []
-        while len(chosen) < self._shots.count and (turn := [i for rows in turns for i in islice(rows, 1)]):
-            chosen += sorted(turn, key=lambda index: position[index])
-        return chosen[: self._shots.count]
+        while turn := [index for rows in turns for index in islice(rows, 1)]:
+            yield from sorted(turn, key=lambda index: position[index])
 
     def _label(self, item: Item) -> str:
         assert self._shots.balance_by
@@ -103,20 +100,35 @@ class ShotPicker:
         item = self._pool.items[index]
         row = self._pool.row(item)
         with naming(row):
-            scope = self._pool.scope(row, item.id)
-            question = render_question(self._scenario, scope)
+            return self._candidate(row, self._pool.scope(row, item.id))
+
+    def _candidate(self, row: Row, scope: Scope) -> _Candidate:
+        """With labels in one order for all, so that copies look alike."""
+        scope = as_shot(self._scenario.length, scope)
+        if self._shots.labels_as:
+            scope = {**scope, self._shots.labels_as: self._label_names}
+        question = render_question(self._scenario, scope)
         return _Candidate(row, scope, question, (question.wording, self._hasher.asked(row.fields)))
 
     def _shot(self, index: int, asked: Scope) -> Shot:
         row, scope, question, _ = self._rendered(index)
-        gold_context = question.gold_index[0] if self._scenario.contexts and question.gold_index else 0
-        prompt, answer = question.prompts[gold_context], question.gold[0]
-        if self._shots.prompt or self._shots.answer:
+        scenario, shots = self._scenario, self._shots
+        gold_context = question.gold_index[0] if scenario.contexts and question.gold_index else 0
+        as_item = prompt = question.prompts[gold_context]
+        answer = question.gold[0]
+        if shots.prompt or shots.answer or shots.labels_as:
             with naming(row):
                 scope = {"item": asked, **scope}
-                prompt = self._shots.prompt.text(scope) if self._shots.prompt else prompt
-                answer = self._shots.answer.text(scope) if self._shots.answer else answer
-        return Shot(prompt, question.cue, answer, question.prompts[gold_context])
+                if shots.labels_as:
+                    scope[shots.labels_as] = asked[shots.labels_as]
+                    if scenario.answer and not self._prompt_reads_labels:  # the usual case, and a hot one
+                        answer = scenario.answer.texts(scope)[0]
+                    else:
+                        question = render_question(scenario, scope)
+                        prompt, answer = question.prompts[gold_context], question.gold[0]
+                prompt = shots.prompt.text(scope) if shots.prompt else prompt
+                answer = shots.answer.text(scope) if shots.answer else answer
+        return Shot(prompt, question.cue, answer, as_item)
 
 
 def _are_copies(first: Traits, second: Traits) -> bool:

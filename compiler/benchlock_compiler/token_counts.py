@@ -1,6 +1,9 @@
 """Counting tokens with a named tokenizer, or estimating them without one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_frozen.hub_files import pinned_revision, required_file
@@ -8,21 +11,50 @@ from benchlock_frozen.pins import Pins
 
 BYTES_PER_TOKEN = 4
 TEXTS_AT_ONCE = 512
+TOKENIZER_FILE = "tokenizer.json"
 
 
 class TokenCounter:
+    """`name` is a file, a folder, or a hub id with an optional `@revision`. No special tokens are added."""
+
     def __init__(self, name: str, pins: Pins) -> None:
         from tokenizers import Tokenizer
 
-        path = required_file(name, "tokenizer.json", pinned_revision(name, None, pins, "tokenizers", "models"))
+        self.path = _tokenizer_file(name, pins)
         try:
-            self._tokenizer = Tokenizer.from_file(str(path))
+            self._tokenizer = Tokenizer.from_file(str(self.path))
         except Exception as error:  # tokenizers raises no narrower class
-            raise BenchlockError(f"the tokenizer cannot be loaded: {first_line(error)}", None, path) from None
+            raise BenchlockError(f"the tokenizer cannot be loaded: {first_line(error)}", None, self.path) from None
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
+        self._tokenizer.post_processor = None  # it may trim the spaces out of offsets
+        self.token_ends = lru_cache(4096)(self._token_ends)
+        self.characters_read = 0
 
     def __call__(self, texts: Sequence[str]) -> list[int]:
-        batches = (list(texts[start : start + TEXTS_AT_ONCE]) for start in range(0, len(texts), TEXTS_AT_ONCE))
-        encode = self._tokenizer.encode_batch_fast
-        return [len(encoding) for batch in batches for encoding in encode(batch, add_special_tokens=False)]
+        return [len(encoding) for encoding in self._encodings(texts)]
+
+    def ids(self, texts: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self._encodings(texts)]
+
+    def _token_ends(self, text: str) -> list[int]:
+        """Where one token ends and the next has not begun: several may share one character's bytes."""
+        self.characters_read += len(text)
+        offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
+        starts = [*(start for start, _ in offsets[1:]), len(text)]
+        return sorted({end for (_, end), following in zip(offsets, starts, strict=False) if end <= following})
+
+    def _encodings(self, texts: Sequence[str]) -> Iterator[Any]:
+        self.characters_read += sum(map(len, texts))
+        for start in range(0, len(texts), TEXTS_AT_ONCE):
+            batch = list(texts[start : start + TEXTS_AT_ONCE])
+            yield from self._tokenizer.encode_batch_fast(batch, add_special_tokens=False)
+
+
+def _tokenizer_file(name: str, pins: Pins) -> Path:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    repository, _, revision = (name, "", "") if path.is_dir() else name.partition("@")
+    pinned = pinned_revision(repository, revision or None, pins, "tokenizers", "models")
+    return required_file(repository, TOKENIZER_FILE, pinned)

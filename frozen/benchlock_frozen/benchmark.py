@@ -23,15 +23,26 @@ VERSION_DIGITS = 16
 
 
 @dataclass(frozen=True)
+class Notice:
+    """A fault that was seen while compiling and cannot be seen in the result, such as what was cut away."""
+
+    count: int
+    items: int
+    example: str
+
+
+@dataclass(frozen=True)
 class FrozenScenario:
     count: int
     reference_hash: str
     metrics: Mapping[str, Metric]  # by the name that the scores carry
     made_from: Mapping[str, str]  # hashes of its templates, rows and so on
     ignore: Sequence[str]  # codes of checks
+    notices: Mapping[str, Notice]  # by those codes
 
     def record(self) -> dict[str, object]:
-        return {**self.content(), "made_from": self.made_from, "ignore": self.ignore}
+        notices = {code: vars(notice) for code, notice in self.notices.items()}
+        return self.content() | present(made_from=self.made_from, ignore=self.ignore, notices=notices or None)
 
     def content(self) -> dict[str, object]:
         """What the scoring hash covers."""
@@ -41,7 +52,11 @@ class FrozenScenario:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         metrics = {label: Metric.from_record(metric) for label, metric in record["metrics"].items()}
-        return cls(record["count"], record["reference_hash"], metrics, record["made_from"], record["ignore"])
+        notices = {
+            code: Notice(entry["count"], entry["items"], entry["example"])
+            for code, entry in record.get("notices", {}).items()
+        }
+        return cls(record["count"], record["reference_hash"], metrics, record["made_from"], record["ignore"], notices)
 
 
 @dataclass(frozen=True)
@@ -52,6 +67,7 @@ class FrozenBenchmark:
     scenarios: Mapping[str, FrozenScenario]
     aggregates: Mapping[str, Aggregate]
     sources: Sequence[Mapping[str, Any]]  # where the rows came from; not part of the version
+    tokenizers: Sequence[Mapping[str, Any]]  # likewise: what they decided is in the prompts
     code: Sequence[str]  # hashes of the Python that the spec named
 
     @property
@@ -66,7 +82,7 @@ class FrozenBenchmark:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        keys = ("name", "version", "prompt_hash", "scenarios", "aggregates", "sources", "code")
+        keys = ("name", "version", "prompt_hash", "scenarios", "aggregates", "sources", "tokenizers", "code")
         manifest = read_document(folder / MANIFEST, keys, RESTORE_HINT)
         damaged = BenchlockError(
             "the manifest does not match its version: it was edited or damaged", RESTORE_HINT, folder / MANIFEST
@@ -83,6 +99,7 @@ class FrozenBenchmark:
             scenarios,
             aggregates,
             manifest["sources"],
+            manifest["tokenizers"],
             manifest["code"],
         )
         if benchmark.version != manifest["version"]:
@@ -97,7 +114,7 @@ class FrozenBenchmark:
             "prompt_hash": self.prompt_hash,
             "scoring_hash": self.scoring_hash,
             "sources": self.sources,
-            "tokenizers": [],
+            "tokenizers": self.tokenizers,
             "code": sorted(self.code),
             "scenarios": {name: scenario.record() for name, scenario in self.scenarios.items()},
             "aggregates": {name: aggregate.record() for name, aggregate in self.aggregates.items()},

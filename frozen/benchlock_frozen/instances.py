@@ -149,6 +149,7 @@ class Instance:
     requests: tuple[Request, ...]
     choices: tuple[str, ...] | None = None
     variant: str | None = None
+    prompt_tokens: int | None = None  # by the tokenizer that set its length
 
     @property
     def id(self) -> str:
@@ -167,13 +168,13 @@ class Instance:
 
     def record(self) -> dict[str, object]:
         labels = {"scenario": self.scenario, "item": self.item, "variant": self.variant}
-        return {**self.content(), **labels, "prompt": self.prompt}
+        return {**self.content(), **labels, "prompt": self.prompt, "prompt_tokens": self.prompt_tokens}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         requests = tuple(map(Request.from_record, record["requests"]))
         choices = None if record["choices"] is None else tuple(record["choices"])
-        return cls(record["scenario"], record["item"], requests, choices, record["variant"])
+        return cls(record["scenario"], record["item"], requests, choices, record["variant"], record["prompt_tokens"])
 
 
 @dataclass(frozen=True)

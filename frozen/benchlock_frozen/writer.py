@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario
+from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario, Notice
 from benchlock_frozen.catalogue import Aggregate, Metric
 from benchlock_frozen.documents import is_document
 from benchlock_frozen.errors import BenchlockError
@@ -30,7 +30,9 @@ class BenchmarkWriter:
         metrics: Mapping[str, Metric],
         made_from: Mapping[str, str],
         ignore: Sequence[str],
+        notices: Mapping[str, Notice],
     ) -> None:
+        """`notices` may grow while `items` is read."""
         instances = PartWriter(self._folder / INSTANCES / scenario_folder(name), INSTANCE_SCHEMA)
         references = PartWriter(self._folder / REFERENCES / scenario_folder(name), REFERENCE_SCHEMA)
         instance_digests, reference_digests = [], []
@@ -44,15 +46,21 @@ class BenchmarkWriter:
         references.flush()
         count = len(instance_digests)
         self._prompts[name] = ScenarioPrompts(count, digest_of_set(instance_digests))
-        self._scenarios[name] = FrozenScenario(count, digest_of_set(reference_digests), metrics, made_from, ignore)
+        reference_hash = digest_of_set(reference_digests)
+        self._scenarios[name] = FrozenScenario(count, reference_hash, metrics, made_from, ignore, notices)
 
     def finish(
-        self, name: str, aggregates: Mapping[str, Aggregate], sources: Sequence[Mapping[str, Any]], code: Sequence[str]
+        self,
+        name: str,
+        aggregates: Mapping[str, Aggregate],
+        sources: Sequence[Mapping[str, Any]],
+        tokenizers: Sequence[Mapping[str, Any]],
+        code: Sequence[str],
     ) -> None:
         instances = InstanceSet(self._folder / INSTANCES, name, self._prompts, tuple(sorted(self._kinds)))
         instances.write_header()
         FrozenBenchmark(
-            self._folder, name, instances.prompt_hash, self._scenarios, aggregates, sources, code
+            self._folder, name, instances.prompt_hash, self._scenarios, aggregates, sources, tokenizers, code
         ).write_manifest()
 
 

@@ -39,4 +39,4 @@ def test_references_without_the_column_are_read(project):
 def test_mistakes_are_named(project):
     assert "did you mean 'points'" in project.error(ROWS, reference={"p": "{{ pionts }}"})
     assert "plain text here" in project.error(ROWS, reference={"p": "points"})
-    assert "no JSON form" in project.error(ROWS, reference={"p": "{{ 'inf' | float }}"})
+    assert "no JSON form" in project.error([ROWS[0] | {"n": "inf"}], reference={"p": "{{ n | float }}"})

@@ -1,6 +1,9 @@
 """URLs, the hub, mirrors and generators. The hub here is a loopback stand-in that the real clients talk to."""
 
 import hashlib
+import shutil
+import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -80,3 +83,46 @@ def test_named_code_runs_only_when_allowed_and_is_part_of_the_version(project):
     version = benchlock.compile(spec, "frozen", allow_code=True).version
     project.write("make.py", code + "# edited\n")
     assert benchlock.compile(spec, "frozen", allow_code=True).version != version
+
+
+def test_named_files_of_a_hub_dataset_are_read_as_the_split(project):
+    commits = {"a" * 40: {"test.jsonl": b'{"q": "listed", "a": "x"}', "more.jsonl": b'{"q": "named", "a": "x"}'}}
+    spec = project.spec(source={"hub": "team/quiz", "split": "more", "files": "more.jsonl"})
+    with serving(hub_with(commits)) as address:
+        cli("compile", spec, "--out", "frozen", **hub_client(address, project.folder))
+    assert benchlock.Benchmark("frozen").instances()["prompt"].to_list() == ["Q: named\nA:"]
+
+
+def test_a_tar_is_unpacked_once_and_a_damaged_copy_is_not_used(project, private_cache):
+    with tarfile.open("all.tar.gz", "w:gz") as tar:
+        for name in ("one", "two", "unused"):
+            tar.add(project.write(f"data/{name}.csv", f"q,a\n{name},x\n"), f"./data/{name}.csv")
+    archive = Path("all.tar.gz").read_bytes()
+    with serving(files({"all.tar.gz": archive})) as address:
+        source = {"url": f"{address}/all.tar.gz", "sha256": hashlib.sha256(archive).hexdigest()}
+        keys = {"source": source | {"member": "data/{{ name }}.csv"}, "matrix": {"name": ["one", "two"]}}
+        expected = project.prompts(**keys)
+        assert sorted(expected) == ["Q: one\nA:", "Q: two\nA:"]
+        assert "did you mean 'data/one.csv'" in project.error(source=source | {"member": "data/on.csv"})
+    copies = list(private_cache.glob("members/*/*"))
+    assert len(copies) == 2
+    copies[0].write_text("q,a\nwrong,x\n")
+    assert project.prompts(**keys) == expected
+    shutil.rmtree(private_cache / "downloads")
+    assert project.prompts(**keys) == expected
+
+
+def test_a_mirror_stands_in_for_the_members_of_an_archive(project):
+    project.write("unpacked/d.csv", CSV)
+    mirror = project.write("mirror.yaml", {"urls": {"https://x.test/all.tar.gz#data/": "unpacked"}})
+    source = {"url": "https://x.test/all.tar.gz", "sha256": "0" * 64, "member": "data/d.csv"}
+    assert len(benchlock.compile(project.spec(source=source), "frozen", mirror=mirror).instances()) == 1
+    (record,) = read_json("frozen/manifest.json")["sources"]
+    assert (record["mirrored"], record["sha256"]) == (True, SHA256)
+    missing = project.spec(source=source | {"member": "data/e.csv"})
+    assert "does not exist" in error_of(benchlock.compile, missing, "frozen", mirror=mirror)
+
+
+def test_a_path_may_hold_a_glob(project):
+    project.write("d.json", {name: [{"q": name, "a": "x"}] for name in ("val", "train", "extra_val")})
+    assert project.prompts(source={"file": "d.json", "path": "*val"}, prompt="{{ q }}") == ["val", "extra_val"]

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from benchlock_compiler.checks.case import Case
 from benchlock_compiler.checks.item_checks import ITEM_CHECKS, ItemCheck
 from benchlock_compiler.checks.rules import RULES
 from benchlock_compiler.checks.set_checks import SET_CHECKS
 from benchlock_compiler.spec.tree import Place
+from benchlock_frozen.benchmark import Notice
 from benchlock_frozen.errors import Problem
 
 
@@ -39,6 +40,7 @@ class Inspector:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._items = 0
+        self.notices: dict[str, Notice] = {}  # what only the compiler could see
 
     def add(self, case: Case) -> None:
         self._items += 1
@@ -52,11 +54,12 @@ class Inspector:
         """Call it once, after the last item. `places` says where the scenario's keys are written."""
         for hit in (hit for set_check in self._set_checks for hit in set_check.hits()):
             self._count(*hit)
+        seen = {code: Notice(count, self._items, self._examples[code]) for code, count in self._counts.items()}
+        seen |= self.notices
         found = []
-        for code in (code for code in RULES if code in self._counts and code in self._codes):
+        for code in (code for code in RULES if code in seen and code in self._codes):
             place = next((places[key] for key in RULES[code].keys if key in places), fallback)
-            count, example = self._counts[code], self._examples[code]
-            found.append(Finding(code, scenario, place.file, place.line, count, self._items, example))
+            found.append(Finding(code, scenario, place.file, place.line, *astuple(seen[code])))
         return found
 
     def _count(self, code: str, count: int, example: str) -> None:

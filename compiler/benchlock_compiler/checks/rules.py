@@ -48,6 +48,16 @@ RULES: Mapping[str, Rule] = {
     "few-items": Rule(
         f"fewer than {FEWEST_ITEMS} independent items give too wide an interval to be useful", "add items", ("source",)
     ),
+    "evidence-cut": Rule(
+        "the evidence was cut away, so the item cannot be answered", "name it in `length.keep`", ("length",)
+    ),
+    "underfilled": Rule(
+        "the material ran out, so prompts are short of their length", "add material", ("length",), True
+    ),
+    "skipped-items": Rule(
+        "items were left out for want of material, so lengths hold different items", "add material", ("length",), True
+    ),
+    "nothing-fits": Rule("not even the first piece fits", "raise the length, or cut finer", ("length",), True),
     "gold-loses-marks": Rule(
         "a metric does not give the gold answer full marks", "check the metric's `extract` and options", ("metrics",)
     ),

@@ -1,6 +1,7 @@
 """Comparing two frozen benchmarks. Rows are matched by hash first, so only changed ones are looked at."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
@@ -10,6 +11,7 @@ from benchlock_compiler.diff.edits import EditCollector
 from benchlock_compiler.diff.model import Cause, Difference, Rerun, ScenarioChange, Verdict
 from benchlock_compiler.diff.rerun import rerun
 from benchlock_compiler.diff.sections import gold_texts, prompt_sections, readable_decoding
+from benchlock_compiler.spec.lengths import AXES
 from benchlock_compiler.token_counts import TokenCounter
 from benchlock_frozen.benchmark import FrozenBenchmark
 from benchlock_frozen.catalogue import Aggregate, Metric
@@ -78,10 +80,10 @@ class _ScenarioComparison:
         change.added = new.join(old, on="id", how="anti", maintain_order="left")["id"].to_list()
         change.removed = old.join(new, on="id", how="anti", maintain_order="left")["id"].to_list()
         if old.is_empty() or new.is_empty():
-            change.causes.add("scenarios")
+            change.causes.add("length" if self._is_another_length() else "scenarios")
             return change
         if change.added or change.removed:
-            change.causes.update(self._changed("rows", "id", "seed") or ["source rows"])
+            change.causes.update(self._changed("rows", "id", "seed", "length") or ["source rows"])
         change.prompt_changed = _differing_ids(old, new)
         change.reference_changed = _differing_ids(
             *(self._hashes(side, _REFERENCE_COLUMNS) for side in (self._old, self._new))
@@ -91,6 +93,11 @@ class _ScenarioComparison:
         if change.reference_changed:
             self._compare_references()
         return change
+
+    def _is_another_length(self) -> bool:
+        """Whether the side that lacks this scenario has it at another length, or with none."""
+        other = self._new if self._name in self._old.scenarios else self._old
+        return _without_length(self._name) in map(_without_length, other.scenarios)
 
     def _frames(self, side: FrozenBenchmark, columns: tuple[str, ...]) -> Iterable[pl.DataFrame]:
         if self._name not in side.scenarios:
@@ -115,6 +122,7 @@ class _ScenarioComparison:
             "rows": "source rows",
             "shots": "shots",
             "seed": "seed",
+            "length": "length",
         }
         return [causes[name] for name in ingredients if name in old and name in new and old[name] != new[name]]
 
@@ -141,8 +149,8 @@ class _ScenarioComparison:
         if section == "length":
             return ["length"]
         if section == "shots":
-            return self._changed("template", "answer", "shots", "seed") or ["shots"]
-        return self._changed("template", "rows", "seed") or ["source rows"]
+            return self._changed("template", "answer", "shots", "seed", "length") or ["shots"]
+        return self._changed("template", "rows", "seed", "length") or ["source rows"]
 
     def _compare_references(self) -> None:
         ids = self._change.reference_changed
@@ -151,8 +159,12 @@ class _ScenarioComparison:
             if texts := gold_texts(before, after):
                 self._edits.add(after["id"], "gold", *texts)
         self._change.causes.update(
-            self._changed("answer", "reference", "rows") or self._changed("seed") or ["source rows"]
+            self._changed("answer", "reference", "rows") or self._changed("seed", "length") or ["source rows"]
         )
+
+
+def _without_length(scenario: str) -> list[str]:
+    return [part for part in re.split("[/,]", scenario) if part.partition("=")[0] not in AXES.values()]
 
 
 def _differing_ids(old: pl.DataFrame, new: pl.DataFrame) -> list[str]:

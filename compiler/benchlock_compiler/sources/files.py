@@ -35,7 +35,8 @@ _FORMATS_OF_KEY = {
     "rows": ("text",),
     **dict.fromkeys(("delimiter", "quotes", "columns", "skip_lines", "types"), _TABLES),
 }
-_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+COMPRESSED_TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ARCHIVES = (".zip", ".tar", *COMPRESSED_TARS)
 _ENCODING_HINT = "save it as UTF-8, or name its encoding in the source, such as `encoding: cp1252` or `encoding: gbk`"
 
 

@@ -36,7 +36,13 @@ def hub_rows(source: HubSource, commit: str | None) -> Iterator[Row]:
     name = "/".join(filter(None, (source.dataset, source.config, source.split)))
     with _explained(source.dataset, source.place):
         split = datasets.load_dataset(
-            source.dataset, source.config, split=source.split, revision=commit or source.revision
+            source.dataset,
+            source.config,
+            split=source.split,
+            revision=commit or source.revision,
+            data_files={source.split: list(source.files)} if source.files else None,
+            # The sizes that a dataset declares are those of the files that it lists.
+            verification_mode="no_checks" if source.files else None,
         )
         # Arrow's values, so that no image or audio column is decoded.
         tables = split.with_format("arrow").iter(batch_size=256)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from benchlock_compiler.sources.model import Row
@@ -82,6 +83,8 @@ def _follow(value: Any, steps: list[str], origin: str) -> Iterator[Any]:
         children = list(value.values()) if isinstance(value, dict) else value
     elif isinstance(value, dict) and step in value:
         children = [value[step]]
+    elif isinstance(value, dict) and "*" in step and (keys := [key for key in value if fnmatchcase(key, step)]):
+        children = [value[key] for key in keys]
     elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
         children = [value[int(step)]]
     else:

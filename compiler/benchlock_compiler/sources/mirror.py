@@ -1,11 +1,11 @@
 """A mirror file: local stand-ins for hub datasets and URLs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from benchlock_compiler.sources.model import HubSource
+from benchlock_compiler.sources.model import HubSource, UrlSource
 from benchlock_compiler.spec.tree import read_yaml
 from benchlock_compiler.spec.validation import violations
 from benchlock_frozen.errors import BenchlockError, Problem
@@ -54,9 +54,18 @@ class Mirror:
             )
         return pattern.replace("{config}", config).replace("{split}", source.split)
 
+    def member_path(self, source: UrlSource) -> Path | None:
+        """An entry `URL#member` names an unpacked file of an archive, or with a slash a folder of them."""
+        archive = f"{source.url}#"
+        keys = [key for key in self.urls if key.startswith(archive)]
+        return self._path(archive + source.layout.member, keys) if source.layout.member else None
+
     def url_path(self, url: str) -> Path | None:
+        return self._path(url, self.urls)
+
+    def _path(self, url: str, keys: Iterable[str]) -> Path | None:
         """An entry is one address, or a prefix that ends in a slash. The longest wins."""
-        for key in sorted(self.urls, key=len, reverse=True):
+        for key in sorted(keys, key=len, reverse=True):
             if url == key or (key.endswith("/") and url.startswith(key)):
                 return self.root / self.urls[key] / url.removeprefix(key)
         return None

@@ -42,6 +42,7 @@ class HubSource:
     config: str | None
     split: str
     revision: str | None
+    files: tuple[str, ...] = ()  # read as the split, in place of those that the dataset lists
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,16 @@
 
 import glob
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from benchlock_compiler.sources.downloads import local_copy
-from benchlock_compiler.sources.files import file_rows
+from benchlock_compiler.sources.files import COMPRESSED_TARS, file_rows
 from benchlock_compiler.sources.generators import code_file, generated_rows
 from benchlock_compiler.sources.hub import hub_commit, hub_rows
+from benchlock_compiler.sources.members import unpack, unpacked
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Layout, Row, Source, UrlSource
 from benchlock_compiler.spec.tree import Place, read_text
@@ -20,7 +22,10 @@ from benchlock_frozen.pins import LOCK_FILE, Pins
 
 
 class SourceReader:
-    def __init__(self, mirror: Mirror, pins: Pins, allow_code: bool) -> None:
+    def __init__(self, mirror: Mirror, pins: Pins, allow_code: bool, expected: Iterable[Source] = ()) -> None:
+        """`expected` are the sources that will be read, so that an archive is unpacked once for all."""
+        self._links = [source for source in expected if isinstance(source, UrlSource)]
+        self._members: dict[tuple[str, str], Path | None] = {}
         self._mirror = mirror
         self._pins = pins
         self._allow_code = allow_code
@@ -52,21 +57,44 @@ class SourceReader:
     def _file_rows(self, source: FileSource) -> Iterator[Row]:
         folder = source.place.folder
         for path in source_files(source):
-            if path not in self._file_hashes:
-                self._file_hashes[path] = file_digest(path)
             is_relative = not any(Path(pattern).expanduser().is_absolute() for pattern in source.patterns)
             name = path.relative_to(folder).as_posix() if is_relative else path.name
-            self._note(file=name, member=source.layout.member, sha256=self._file_hashes[path])
+            self._note(file=name, member=source.layout.member, sha256=self._file_hash(path))
             yield from file_rows(path, source.layout)
 
+    def _file_hash(self, path: Path) -> str:
+        if path not in self._file_hashes:
+            self._file_hashes[path] = file_digest(path)
+        return self._file_hashes[path]
+
     def _url_rows(self, source: UrlSource) -> Iterator[Row]:
+        member, loose = source.layout.member, replace(source.layout, member=None)
+        if path := self._mirror.member_path(source):
+            if not path.is_file():
+                raise source.place.error(f"the mirror maps {member} to {path}, which does not exist")
+            self._note(url=source.url, member=member, mirrored=True, sha256=self._file_hash(path))
+            return file_rows(path, loose)
         sha256 = source.sha256 or self._pins.entries["urls"].get(source.url)
         if sha256 is None:
             hint = f"write it in the source, or run `benchlock lock SPEC` to pin what the address serves in {LOCK_FILE}"
             raise source.place.error("a `url` source needs `sha256`", hint)
-        path, _ = local_copy(source.url, sha256, self._mirror.url_path(source.url), source.place)
-        self._note(url=source.url, member=source.layout.member, sha256=sha256)
-        return file_rows(path, source.layout, PurePosixPath(urlsplit(source.url).path).name or source.url)
+        name = PurePosixPath(urlsplit(source.url).path).name or source.url
+        self._note(url=source.url, member=member, sha256=sha256)
+        if member and name.lower().endswith(COMPRESSED_TARS) and (path := self._member(source, member, sha256)):
+            return file_rows(path, loose, f"{name}/{member}")
+        return file_rows(self._download(source, sha256), source.layout, name)
+
+    def _download(self, source: UrlSource, sha256: str) -> Path:
+        return local_copy(source.url, sha256, self._mirror.url_path(source.url), source.place)[0]
+
+    def _member(self, source: UrlSource, member: str, sha256: str) -> Path | None:
+        if (sha256, member) not in self._members:
+            if not (path := unpacked(sha256, member)) and not glob.has_magic(member):
+                members = {link.layout.member or member for link in self._links if link.url == source.url}
+                unpack(self._download(source, sha256), sha256, {member, *members})
+                path = unpacked(sha256, member)
+            self._members[sha256, member] = path
+        return self._members[sha256, member]
 
     def _hub_rows(self, source: HubSource) -> Iterator[Row]:
         commit = None
@@ -90,6 +118,7 @@ class SourceReader:
             hub=source.dataset,
             config=source.config,
             split=source.split,
+            files=source.files or None,
             revision=commit,
             mirrored=True if pattern else None,
             sha256=content.hexdigest(),

@@ -38,9 +38,7 @@ def _matching_scores(
 ) -> list[tuple[str, str]]:
     pattern, _, label = member.text.rpartition(".")
     scores = [
-        (scenario, label)
-        for scenario, labels in metrics.items()
-        if label in labels and (pattern in (scenario, _family(scenario)) or fnmatchcase(scenario, pattern))
+        (scenario, label) for scenario, labels in metrics.items() if label in labels and is_named(scenario, pattern)
     ]
     if not scores:
         known = dict.fromkeys(
@@ -52,6 +50,10 @@ def _matching_scores(
         cause = f"{member.text} cannot be averaged: aggregates take scores between 0 and 1"
         problems.append(member.place.problem(cause))
     return scores
+
+
+def is_named(scenario: str, pattern: str) -> bool:
+    return pattern in (scenario, _family(scenario)) or fnmatchcase(scenario, pattern)
 
 
 def _family(scenario: str) -> str:

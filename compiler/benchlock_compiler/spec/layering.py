@@ -11,6 +11,7 @@ from benchlock_frozen.errors import BenchlockError, Problem, suggest
 
 # A mapping with one of these keys is of that kind, and takes nothing from a mapping of another kind.
 _KINDS = frozenset({"file", "hub", "url", "generator", "literal"})
+_LACKING = {"generate": "generates text", "length": "controls its length"}
 _NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "reference", "matrix", "options", "types"})
 
 
@@ -23,16 +24,23 @@ def read_with_bases(path: Path, files: list[Path], problems: list[Problem], chai
     extends = spec.entries.pop("extends", None)
     if extends is None or extends.value is None:
         return spec
+    chain = (*chain, path.resolve())
+    bases = None
+    for entry in extends.elements:
+        bases = merge(bases, read_with_bases(_base_path(entry, path, chain), files, problems, chain))
+    return merge(bases, spec)
+
+
+def _base_path(extends: Node, path: Path, chain: tuple[Path, ...]) -> Path:
     if not isinstance(extends.value, str):
-        raise extends.place.error("`extends` takes one path or library name")
+        raise extends.place.error("`extends` takes a path or library name, or a list of them")
     try:
         base = find_spec(extends.text, path.parent)
     except BenchlockError as error:
         raise extends.place.error(error.problems[0].cause, error.problems[0].hint) from None
-    chain = (*chain, path.resolve())
     if base.resolve() in chain:
         raise extends.place.error(f"{extends.text} extends itself, directly or through this spec")
-    return merge(read_with_bases(base, files, problems, chain), spec)
+    return base
 
 
 def merge(base: Node | None, over: Node, key: str = "") -> Node:
@@ -72,7 +80,8 @@ def with_scenario_bases(spec: Node) -> Node:
 
     if not scenarios:
         return spec
-    expanded = replace(spec["scenarios"], value={name: resolved(name, (name,)) for name in scenarios})
+    names = [name for name in scenarios if not name.startswith("_")]
+    expanded = replace(spec["scenarios"], value={name: resolved(name, (name,)) for name in names})
     return replace(spec, value=spec.entries | {"scenarios": expanded})
 
 
@@ -88,12 +97,15 @@ def with_overrides(spec: Node, overrides: Mapping[str, object], folder: Path) ->
         elif path[0] in SCENARIO_KEYS:
             scenarios = spec["scenarios"].entries if "scenarios" in spec else {}
             # A decoding setting must not turn a scenario that scores choices into one that generates.
-            is_decoding = path[0] == "generate" and len(path) > 1
+            is_setting = path[0] in _LACKING and len(path) > 1
             paths = [
-                ["scenarios", name, *path] for name, node in scenarios.items() if "generate" in node or not is_decoding
+                ["scenarios", name, *path]
+                for name, node in scenarios.items()
+                if node.value is not None and (path[0] in node or not is_setting)
             ]
             if scenarios and not paths:
-                raise place.error("no scenario generates text", "to make one do so, set scenarios.NAME.generate")
+                lack = _LACKING.get(path[0], "is left")
+                raise place.error(f"no scenario {lack}", f"to make one do so, set scenarios.NAME.{path[0]}")
         else:
             raise place.error(f"unknown key {path[0]!r}", suggest(path[0], [*SPEC_KEYS, *SCENARIO_KEYS], "keys"))
         for target in paths:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchlock_compiler.library import project_folder
+from benchlock_compiler.spec.aggregate_axes import written_out
 from benchlock_compiler.spec.aggregates import read_aggregates
 from benchlock_compiler.spec.layering import read_with_bases, with_overrides, with_scenario_bases, without_nulls
 from benchlock_compiler.spec.metrics import read_metrics
 from benchlock_compiler.spec.model import Scenario, Spec
-from benchlock_compiler.spec.scenarios import ScenarioReader, form_of, matrix_cells, template_problems
+from benchlock_compiler.spec.scenarios import ScenarioReader, cells, form_of, template_problems
 from benchlock_compiler.spec.schema import SCHEMA
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.spec.validation import Violation, violations
@@ -44,7 +45,10 @@ def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Proble
     aggregates = {}
     if is_whole and "aggregates" in tree and not _within(faults, "aggregates"):
         metrics = {scenario.name: scenario.metrics for scenario in scenarios}
-        aggregates = read_aggregates(tree["aggregates"].entries, metrics, problems)
+        try:
+            aggregates = read_aggregates(written_out(tree["aggregates"].entries, scenarios), metrics, problems)
+        except BenchlockError as error:
+            problems += error.problems
     return Spec(str(tree.setting("name", path.stem)), tuple(scenarios), aggregates, (*files, *templates.files))
 
 
@@ -64,7 +68,4 @@ def _read_scenario(
     metrics = read_metrics(replace(node["metrics"], value=[]) if bad_metrics else node["metrics"], form, problems)
     if bad_templates:
         raise BenchlockError.of(bad_templates)
-    return [
-        ScenarioReader(node, matrix, seed, templates).read(cell, form, metrics)
-        for cell, matrix in matrix_cells(name, node)
-    ]
+    return [ScenarioReader(node, cell, seed, templates).read(name, form, metrics) for cell in cells(node, templates)]

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
+from benchlock_compiler.draws import Pick
 from benchlock_compiler.sources.model import Source
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.templates.template import Template
 from benchlock_frozen.catalogue import Aggregate, Form, Metric
 from benchlock_frozen.instances import ChatMode, End, Overflow
+
+SHOTS = "shots"  # as the value of `length.fill`
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,9 @@ class Join:
 @dataclass(frozen=True)
 class Shots:
     place: Place
-    count: int
-    pick: Literal["first", "random", "per_item"]
+    count: int | None  # None: as many as `length` has room for
+    pick: Pick
+    labels_as: str | None
     separator: str
     source: Source | None
     joins: tuple[Join, ...]
@@ -52,8 +57,54 @@ class Cut:
 
 
 @dataclass(frozen=True)
+class TokenizerName:
+    place: Place
+    text: str  # as written
+    file: Path | None  # None for a hub id
+
+    @property
+    def key(self) -> str:
+        return str(self.file or self.text)
+
+
+@dataclass(frozen=True)
+class Distractors:
+    source: Source
+    piece: Template | None
+    where: Template | None
+    pick: Pick
+
+
+@dataclass(frozen=True)
+class Length:
+    places: Mapping[str, Place]  # of its keys
+    unit: Literal["tokens", "count"]
+    size: int
+    tokenizer: TokenizerName | None
+    reserve: int
+    fill: str
+    keep: Template | None
+    depths: Mapping[str, Fraction]  # by their labels; none if they are drawn
+    distractors: Distractors | None
+    cut: Literal["start", "end", "middle"]
+    boundary: Literal["token", "sentence", "paragraph"]
+    marker: str
+    evidence: Template | None
+    underfill: Literal["allow", "skip", "error"]
+
+    @property
+    def fills_shots(self) -> bool:
+        return self.fill == SHOTS
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool((self.keep and not self.depths) or self.distractors)
+
+
+@dataclass(frozen=True)
 class Scenario:
-    name: str  # with its matrix values: `mmlu/subject=anatomy`
+    name: str  # with its axes: `mmlu/subject=anatomy`
+    axes: Mapping[str, str]  # the matrix's and the length's, as the name spells them
     place: Place
     places: Mapping[str, Place]  # of its keys
     seed: int
@@ -69,6 +120,7 @@ class Scenario:
     sample: int | None
     instruction: Template | None
     shots: Shots | None
+    length: Length | None
     prompt: Template | None
     cue: Template | None
     choices: Template | None
@@ -89,17 +141,20 @@ class Scenario:
     @property
     def prompt_templates(self) -> list[Template]:
         templates = [self.instruction, self.prompt, self.cue, self.choices, self.contexts, self.continuation]
+        templates.append(self.length.keep if self.length else None)
         return [*filter(None, templates), *(self.generate.numbers.values() if self.generate else ())]
 
     @property
     def gold_templates(self) -> list[Template]:
-        return [*filter(None, [self.answer, self.answer_index]), *self.reference.values()]
+        evidence = self.length.evidence if self.length else None
+        return [*filter(None, [self.answer, self.answer_index, evidence]), *self.reference.values()]
 
     @property
     def sources(self) -> list[Source]:
         pool = [self.shots.source] if self.shots and self.shots.source else []
         joins = (*self.joins, *(self.shots.joins if self.shots else ()))
-        return [self.source, *(join.source for join in joins), *pool]
+        distractors = [self.length.distractors.source] if self.length and self.length.distractors else []
+        return [self.source, *(join.source for join in joins), *pool, *distractors]
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
 from benchlock_compiler.sources.model import GeneratorSource, Source
-from benchlock_compiler.spec.model import Cut, Generate, Join, Scenario, Shots
+from benchlock_compiler.spec.lengths import check_fill, read_length, sweep
+from benchlock_compiler.spec.model import Cut, Generate, Join, Length, Scenario, Shots
 from benchlock_compiler.spec.sources import read_source
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.templates.template import Template, TemplateReader
@@ -60,8 +61,26 @@ def form_of(node: Node) -> Form:
     return "choices" if "choices" in node else "contexts" if "contexts" in node else "continuation"
 
 
-def matrix_cells(name: str, node: Node) -> Iterator[tuple[str, dict[str, object]]]:
-    """Each combination's scenario name and values. Axes are sorted, since key order is only formatting."""
+@dataclass(frozen=True)
+class Cell:
+    """One combination of the matrix and the lengths."""
+
+    labels: Mapping[str, str]
+    matrix: Mapping[str, object]
+    size: Mapping[str, int]  # the length's axis and its value, if there is one
+
+
+def cells(node: Node, templates: TemplateReader) -> Iterator[Cell]:
+    for labels, matrix in _combinations(node):
+        if "length" not in node:
+            yield Cell(labels, matrix, {})
+            continue
+        axis, sizes = sweep(node["length"], matrix, templates)
+        yield from (Cell(labels | {axis: label}, matrix, {axis: size}) for label, size in sizes.items())
+
+
+def _combinations(node: Node) -> Iterator[tuple[dict[str, str], dict[str, object]]]:
+    """Axes are sorted, since key order is only formatting."""
     axes = dict(sorted(node["matrix"].entries.items())) if "matrix" in node else {}
     if math.prod(len(axis.elements) for axis in axes.values()) > MAX_CELLS:
         raise node["matrix"].place.error(f"the matrix has more than {MAX_CELLS:,} combinations")
@@ -69,11 +88,8 @@ def matrix_cells(name: str, node: Node) -> Iterator[tuple[str, dict[str, object]
         if len({value.text for value in axis.elements}) < len(axis.elements):
             raise axis.place.error(f"`{key}` lists a value twice")
     for values in product(*(axis.elements for axis in axes.values())):
-        label = ",".join(f"{key}={value.text}" for key, value in zip(axes, values, strict=True))
-        yield (
-            f"{name}/{label}" if label else name,
-            {key: value.value for key, value in zip(axes, values, strict=True)},
-        )
+        chosen = dict(zip(axes, values, strict=True))
+        yield {key: value.text for key, value in chosen.items()}, {key: value.value for key, value in chosen.items()}
 
 
 def template_problems(node: Node, templates: TemplateReader) -> list[Problem]:
@@ -92,9 +108,10 @@ def template_problems(node: Node, templates: TemplateReader) -> list[Problem]:
 
 
 class ScenarioReader:
-    def __init__(self, node: Node, matrix: Mapping[str, object], seed: int, templates: TemplateReader) -> None:
+    def __init__(self, node: Node, cell: Cell, seed: int, templates: TemplateReader) -> None:
         self._node = node
-        self._matrix = matrix
+        self._cell = cell
+        self._constants = {**cell.matrix, **cell.size}  # what templates see where there is no row
         self._seed = seed
         self._templates = templates
 
@@ -102,20 +119,26 @@ class ScenarioReader:
         node = self._node
         chat = node.setting("chat", {})
         cut = self._cut()
-        return Scenario(
-            name=name,
+        axes = dict(sorted(self._cell.labels.items()))
+        length = self._length()
+        # A prompt that is filled with its evidence is meant to show the gold.
+        expected = ["gold-in-prompt"] if length and not length.fills_shots else []
+        scenario = Scenario(
+            name=f"{name}/" + ",".join(f"{axis}={label}" for axis, label in axes.items()) if axes else name,
+            axes=axes,
             place=node.place,
             places={key: child.place for key, child in node.entries.items()},
             seed=self._seed,
             form=form,
-            matrix=self._matrix,
+            matrix=self._cell.matrix,
             source=self._source(node["source"]),
             joins=self._joins(node),
             variables=self._variables(),
             reference=self._data("reference"),
             limit=self._count("limit"),
             sample=self._count("sample"),
-            shots=self._shots(node["shots"]) if "shots" in node else None,
+            shots=self._shots(node["shots"], length) if "shots" in node else None,
+            length=length,
             answer_separator=node.text_setting("answer_separator", " "),
             generate=self._generate(node["generate"]) if "generate" in node else None,
             chat=chat.get("mode", "auto"),
@@ -123,20 +146,29 @@ class ScenarioReader:
             overflow="cut" if cut else node.setting("overflow", "error"),
             cut=cut,
             metrics=metrics,
-            ignore=frozenset(node.setting("ignore", ())),
+            ignore=frozenset([*node.setting("ignore", ()), *expected]),
             **{key: self._template(node, key) for key in _TEMPLATES},
         )
+        if length:
+            check_fill(scenario, length)
+        return scenario
+
+    def _length(self) -> Length | None:
+        if "length" not in self._node:
+            return None
+        (size,) = self._cell.size.values()
+        return read_length(self._node["length"], size, self._constants, self._seed, self._templates)
 
     def _template(self, node: Node, key: str) -> Template | None:
         return self._templates.read(node[key]) if key in node else None
 
     def _source(self, node: Node, role: str = "row") -> Source:
-        source = read_source(node, self._matrix, self._seed, self._templates)
+        source = read_source(node, self._constants, self._seed, self._templates)
         return replace(source, role=role) if isinstance(source, GeneratorSource) else source
 
     def _count(self, key: str) -> int | None:
         template = self._template(self._node, key)
-        return template.integer(self._matrix, minimum=1) if template else None
+        return template.integer(self._constants, minimum=1) if template else None
 
     def _joins(self, parent: Node) -> tuple[Join, ...]:
         return tuple(map(self._join, parent["join"].elements)) if "join" in parent else ()
@@ -171,14 +203,19 @@ class ScenarioReader:
             place = self._node["vars"][cycle[0]].place
             raise place.error(f"these vars need each other: {' -> '.join(cycle)}", hint) from None
 
-    def _shots(self, node: Node) -> Shots | None:
-        count = self._templates.read(node["count"]).integer(self._matrix, minimum=0)
-        if not count:
+    def _shots(self, node: Node, length: Length | None) -> Shots | None:
+        if "count" not in node and not (length and length.fills_shots):
+            raise node.place.error("`shots` needs `count`", "or fill a length with them: `length: {fill: shots, ...}`")
+        if "labels_as" in node and "balance_by" not in node:
+            raise node["labels_as"].place.error("`labels_as` needs `balance_by`, which gives each row's label")
+        count = self._templates.read(node["count"]).integer(self._constants, minimum=0) if "count" in node else None
+        if count == 0:
             return None
         return Shots(
             place=node.place,
             count=count,
             pick=node.setting("pick", "random"),
+            labels_as=node.setting("labels_as"),
             separator=node.text_setting("separator", "\n\n"),
             source=self._source(node["source"], "shot") if "source" in node else None,
             joins=self._joins(node),

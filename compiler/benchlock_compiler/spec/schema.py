@@ -29,6 +29,7 @@ _SOURCE = mapping(
         "config": ref("template", "The hub dataset's configuration."),
         "split": ref("template", "The hub dataset's split."),
         "revision": ref("template", "The hub dataset's commit, tag or branch."),
+        "files": ref("templates", "Files of the hub dataset to read as `split`, in place of those that it lists."),
         "url": ref("template", "An http(s) address."),
         "sha256": ref("template", "The SHA-256 of what `url` serves. Default: its pin in `benchlock.lock`."),
         "generator": ref("template", "An installed generator, or `file.py:function` with `--allow-code`."),
@@ -36,7 +37,9 @@ _SOURCE = mapping(
         "options": typed("object", "The generator's keyword arguments."),
         "format": enum("Default: from the file name.", "jsonl", "json", "csv", "tsv", "parquet", "text"),
         "member": ref("template", "A name or glob inside a zip or tar archive."),
-        "path": ref("template", "Where the rows are in nested JSON: keys joined by dots, `*` for every element."),
+        "path": ref(
+            "template", "Where the rows are in nested JSON: keys or globs joined by dots, `*` for every element."
+        ),
         "encoding": typed("string", "For text with no byte-order mark. Default: UTF-8."),
         "delimiter": typed("string", "CSV. Default: found in the header.", minLength=1, maxLength=1),
         "quotes": typed("boolean", "CSV and TSV: false if a quote mark is ordinary text."),
@@ -69,7 +72,7 @@ _JOIN = mapping(
 
 _SHOTS = mapping(
     {
-        "count": ref("number", "How many solved examples come before each item."),
+        "count": ref("number", "How many come before each item. With `length: {fill: shots}` it is an optional limit."),
         "pick": enum("Default: `random`, one draw for the scenario.", "first", "random", "per_item"),
         "source": ref("source", "The pool. Default: the scenario's own rows."),
         "join": one_or_many(
@@ -77,11 +80,45 @@ _SHOTS = mapping(
         ),
         "where": ref("template", "Filters the pool, in place of the scenario's `where`."),
         "balance_by": ref("template", "A label whose values take turns among the shots."),
+        "labels_as": typed(
+            "string", "A field for the list of those labels, in an order drawn for each item.", pattern=IDENTIFIER
+        ),
         "prompt": ref("template", "A shot's prompt, if it differs. `item` is the item being asked."),
         "answer": ref("template", "A shot's answer. Default: its first gold. `item` is the item being asked."),
         "separator": ref("text", "Follows each shot. Default: a blank line."),
+    }
+)
+
+_DISTRACTORS = mapping(
+    {
+        "source": ref("source", "Their rows."),
+        "piece": ref("templates", "What a row adds to the list; a list adds each element. Default: the row."),
+        "where": ref("template", "Whether `piece` may be shown with `item`, the item being asked."),
+        "pick": enum("Their order. Default: `random`, one draw for the scenario.", "first", "random", "per_item"),
     },
-    ("count",),
+    ("source",),
+)
+
+_LENGTH = mapping(
+    {
+        "tokens": ref("templates", "Lengths such as `8k`, with the answer and `reserve`. Each makes a scenario."),
+        "count": ref("templates", "In place of `tokens`: numbers of pieces, with the kept ones."),
+        "tokenizer": ref("template", "A hub id with an optional `@revision`, a folder, or a `tokenizer.json`."),
+        "reserve": ref("number", "Tokens left free, as for a chat template or a continuation. Default: 0."),
+        "fill": typed("string", "The name of a list field or a text field, or `shots`.", minLength=1),
+        "keep": ref("templates", "Items that are always present."),
+        "depths": ref("templates", "Where they go, from 0 to 1. Each makes an instance. Default: drawn for each."),
+        "distractors": ref("distractors", "More pieces for a list, after the row's own."),
+        "cut": enum("The part that gives way. Default: `end`.", "end", "start", "middle"),
+        "boundary": enum(
+            "Where a text is cut. Default: `token`, or `sentence` with `keep` or `count`.",
+            *("token", "sentence", "paragraph"),
+        ),
+        "marker": ref("text", "Stands where a text was cut."),
+        "evidence": ref("templates", "What `check` expects to survive the cut. Default: the gold."),
+        "underfill": enum("When the material runs out. Default: `error`.", "error", "allow", "skip"),
+    },
+    ("fill",),
 )
 
 _GENERATE = mapping(
@@ -114,6 +151,7 @@ _SCENARIO = mapping(
         "sample": ref("number", "Keeps N items, or groups, chosen by the seed."),
         "instruction": ref("template", "Stands once, before the shots."),
         "shots": ref("shots", "Solved examples."),
+        "length": ref("length", "Fills or cuts each prompt to given lengths."),
         "prompt": ref("template", "The item's text."),
         "cue": ref("template", "Follows each prompt in the flat text, and is left out of chat messages."),
         "choices": ref("templates", "The possible answers. Without `generate`, each gets a log-probability."),
@@ -163,6 +201,7 @@ _AGGREGATE = mapping(
             items={"type": "string"},
             minItems=1,
         ),
+        "by": typed("string", "An axis, such as `length`: one aggregate for each of its values.", pattern=IDENTIFIER),
         "weight": enum("`equal` (the default), or `size`: by number of items.", "equal", "size"),
     },
     ("mean",),
@@ -176,9 +215,10 @@ SCHEMA: Schema = {
             "name": typed("string", "The benchmark's name. Default: the file's.", minLength=1),
             "description": typed("string", "One line, shown by `list`."),
             "license": typed("string", "The data's licence, shown by `list`."),
-            "extends": typed("string", "A path or library name whose keys this spec starts from."),
+            "extends": one_or_many("A path or library name whose keys this spec starts from.", ["string"], "text"),
             "seed": typed("integer", "Keys every random draw. Default: 0."),
-            "scenarios": named("The scenarios, by name.", ref("scenario")) | {"minProperties": 1},
+            "scenarios": named("By name. One that begins with `_` exists only to be extended.", ref("scenario"))
+            | {"minProperties": 1},
             "aggregates": named("Scores over several scenarios, by name.", ref("aggregate")),
         }
     ),
@@ -197,6 +237,8 @@ SCHEMA: Schema = {
         "source": _SOURCE,
         "join": _JOIN,
         "shots": _SHOTS,
+        "length": _LENGTH,
+        "distractors": _DISTRACTORS,
         "generate": _GENERATE,
         **METRIC_DEFINITIONS,
         "aggregate": _AGGREGATE,

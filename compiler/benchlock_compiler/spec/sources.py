@@ -12,7 +12,7 @@ _LAYOUT_KEYS = set(Layout.__match_args__)
 _KEYS = {
     "file": _LAYOUT_KEYS,
     "url": {"sha256", *_LAYOUT_KEYS},
-    "hub": {"config", "split", "revision"},
+    "hub": {"config", "split", "revision", "files"},
     "generator": {"count", "options"},
 }
 _REQUIRED = {"hub": "split", "generator": "count"}
@@ -27,7 +27,8 @@ def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: 
     name = "" if kind == "file" else templates.read(node[kind]).text(matrix)
     place = node[kind].place
     if kind == "hub":
-        return HubSource(place, name, text("config"), text("split") or "", text("revision"))
+        files = tuple(templates.read(node["files"]).texts(matrix)) if "files" in node else ()
+        return HubSource(place, name, text("config"), text("split") or "", text("revision"), files)
     if kind == "generator":
         count = templates.read(node["count"]).integer(matrix, minimum=1)
         options = templates.read(node["options"], is_data=True).value(matrix) if "options" in node else {}

@@ -1,0 +1,37 @@
+"""Noticing that what answers an item was cut away."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from benchlock_compiler.checks.case import squeezed
+from benchlock_frozen.words import stands_alone
+
+_squeezed_whole = lru_cache(2)(squeezed)  # many questions share one document
+
+
+def missing_evidence(evidence: Sequence[str], shown: object) -> str | None:
+    """Declared evidence must all be shown."""
+    text = squeezed(_text(shown))
+    return next((part for part in evidence if squeezed(part) not in text), None)
+
+
+def lost_gold(gold: Sequence[str], whole: object, shown: object) -> str | None:
+    """Without declared evidence, an answer that the material spells out stands for it."""
+    text = _squeezed_whole(_text(whole))
+    spelt_out = [answer for answer in gold if stands_alone(squeezed(answer), text)]
+    if not spelt_out:
+        return None
+    text = squeezed(_text(shown))
+    return None if any(stands_alone(squeezed(answer), text) for answer in spelt_out) else spelt_out[0]
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else "\n".join(_leaves(value))
+
+
+def _leaves(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child)
+    elif isinstance(value, str | int | float):
+        yield str(value)
