@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from benchlock_compiler.checks.rules import RULES
+from benchlock_compiler.spec.metric_schema import option_schemas
 from benchlock_compiler.spec.schema import SCHEMA, editor_schema
 from benchlock_frozen.catalogue import CATALOGUE
 
@@ -19,6 +20,8 @@ SECTIONS = {
     "overflow": DEFINITIONS["scenario"]["properties"]["overflow"]["else"],
     "Metric": DEFINITIONS["metric"],
     "extract": DEFINITIONS["extract"],
+    "Judge metric": {"properties": option_schemas("judge", CATALOGUE["judge"])},
+    "parse": DEFINITIONS["parse"],
     "Aggregate": DEFINITIONS["aggregate"],
 }
 KINDS = {
@@ -51,9 +54,18 @@ def kind(schema) -> str:
         return ", ".join(map(spelt, schema["enum"]))
     if "$ref" in schema:
         return KINDS.get(schema["$ref"].rpartition("/")[2], "mapping")
+    if schema["type"] == "number":
+        return "number"
+    if schema["type"] == ["string", "array"]:
+        return "text, or a list"
     if isinstance(schema["type"], list):
         return f"{kind(schema['else'])}, or a list" if "array" in schema["type"] else "text or mapping"
     return KINDS.get(schema["type"], "mapping")
+
+
+def option_values(key, option) -> str:
+    values = dict.fromkeys(spelt(value) for value in (option.default, *option.values) if value is not None)
+    return f"`{key}`" + ": " * bool(values) + ", ".join(values)
 
 
 def reference() -> str:
@@ -67,10 +79,7 @@ def reference() -> str:
         lines.append("")
     lines += ["## Metrics\n", "| Name | Scores | Meaning | Options, default first |", "|---|---|---|---|"]
     for name, info in CATALOGUE.items():
-        options = "; ".join(
-            f"`{key}`: " + ", ".join(map(spelt, dict.fromkeys((option.default, *option.values))))
-            for key, option in info.options.items()
-        )
+        options = "; ".join(option_values(key, option) for key, option in info.options.items())
         lines.append(f"| `{name}` | {', '.join(info.forms)} | {info.description} | {options} |")
     lines += ["\n## Checks\n", "| Code | Finds | Also on compile |", "|---|---|---|"]
     lines += [f"| `{code}` | {rule.fault} | {'yes' * rule.on_compile} |" for code, rule in RULES.items()]

@@ -13,6 +13,7 @@ from benchlock_compiler.checks.inspector import Finding, Inspector
 from benchlock_compiler.checks.rules import COMPILE_RULES
 from benchlock_compiler.items import Item, ItemTable, first_units, naming, sampled_units
 from benchlock_compiler.library import project_folder
+from benchlock_compiler.metric_inputs import for_metrics
 from benchlock_compiler.questions import check_numbers, render_question
 from benchlock_compiler.recipe import recipe
 from benchlock_compiler.shots import ShotPicker
@@ -116,5 +117,6 @@ def _instances(
             check_numbers(scenario, question)
             shots = picker.shots_for(item, row, question, scope) if picker else ()
             instance, reference = assemble(scenario, item, question, shots, scope)
+            reference = for_metrics(reference, scenario.metric_inputs)
         inspector.add(Case(instance, reference, row.origin, tuple(shot.as_item for shot in shots)))
         yield instance, reference

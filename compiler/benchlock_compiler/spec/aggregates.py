@@ -5,8 +5,9 @@ from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 
 from benchlock_compiler.spec.tree import Node
-from benchlock_frozen.catalogue import CATALOGUE, Aggregate, Metric
+from benchlock_frozen.catalogue import Aggregate, Metric
 from benchlock_frozen.errors import Problem, suggest
+from benchlock_frozen.plugins import metric_info
 
 
 def read_aggregates(
@@ -26,10 +27,19 @@ def read_aggregates(
             tuple(dict.fromkeys(scores)), tuple(dict.fromkeys(nested)), node.setting("weight", "equal")
         )
     try:
-        TopologicalSorter({name: aggregate.aggregates for name, aggregate in found.items()}).prepare()
+        order = list(TopologicalSorter({name: entry.aggregates for name, entry in found.items()}).static_order())
     except CycleError as error:
         name = error.args[1][0]
         problems.append(aggregates[name].place.problem(f"the aggregate {name!r} includes itself"))
+        return found
+    ranges: dict[str, set[tuple[float, float]]] = {}
+    for name in order:
+        own = {metrics[scenario][label].range for scenario, label in found[name].scores}
+        ranges[name] = own.union(*(ranges[nested] for nested in found[name].aggregates))
+        if len(ranges[name]) > 1:
+            scales = " and ".join(f"{low:g} to {high:g}" for low, high in sorted(ranges[name]))
+            hint = "rescale the judge's `value`, and set its `range` to match"
+            problems.append(aggregates[name].place.problem(f"{name!r} would average scores of {scales}", hint))
     return found
 
 
@@ -48,7 +58,7 @@ def _matching_scores(
         )
         hint = suggest(member.text, [*known, *aggregates], "scores")
         problems.append(member.place.problem(f"there is no score {member.text!r}", hint))
-    elif not all(CATALOGUE[metrics[scenario][label].name].is_share for scenario, _ in scores):
+    elif not all(metric_info(metrics[scenario][label].name).is_share for scenario, _ in scores):
         cause = f"{member.text} cannot be averaged: aggregates take scores between 0 and 1"
         problems.append(member.place.problem(cause))
     return scores

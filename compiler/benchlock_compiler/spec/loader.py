@@ -7,7 +7,8 @@ from pathlib import Path
 from benchlock_compiler.library import project_folder
 from benchlock_compiler.spec.aggregates import read_aggregates
 from benchlock_compiler.spec.layering import read_with_bases, with_overrides, with_scenario_bases, without_nulls
-from benchlock_compiler.spec.metrics import read_metrics
+from benchlock_compiler.spec.metric_schema import JUDGE_KEYS
+from benchlock_compiler.spec.metrics import MetricReader
 from benchlock_compiler.spec.model import Scenario, Spec
 from benchlock_compiler.spec.scenarios import ScenarioReader, form_of, matrix_cells, template_problems
 from benchlock_compiler.spec.schema import SCHEMA
@@ -35,14 +36,19 @@ def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Proble
     templates = TemplateReader()
     scenarios: list[Scenario] = []
     is_whole = not _within(faults, "scenarios")
-    for name, node in tree["scenarios"].entries.items():
+    for name in tree["scenarios"].entries:
         try:
-            scenarios += _read_scenario(name, node, seed, templates, _within(faults, "scenarios", name), problems)
+            scenarios += _read_scenario(tree, name, seed, templates, faults, problems)
         except BenchlockError as error:
             problems += error.problems
             is_whole = False
     aggregates = {}
-    if is_whole and "aggregates" in tree and not _within(faults, "aggregates"):
+    if (
+        is_whole
+        and all(scenario.metrics for scenario in scenarios)
+        and "aggregates" in tree
+        and not _within(faults, "aggregates")
+    ):
         metrics = {scenario.name: scenario.metrics for scenario in scenarios}
         aggregates = read_aggregates(tree["aggregates"].entries, metrics, problems)
     return Spec(str(tree.setting("name", path.stem)), tuple(scenarios), aggregates, (*files, *templates.files))
@@ -53,18 +59,22 @@ def _within(found: list[Violation], *path: str) -> list[Violation]:
 
 
 def _read_scenario(
-    name: str, node: Node, seed: int, templates: TemplateReader, faults: list[Violation], problems: list[Problem]
+    spec: Node, name: str, seed: int, templates: TemplateReader, faults: list[Violation], problems: list[Problem]
 ) -> list[Scenario]:
+    node = spec["scenarios"][name]
     bad_metrics = _within(faults, "scenarios", name, "metrics")
-    if len(faults) > len(bad_metrics):
+    if len(_within(faults, "scenarios", name)) > len(bad_metrics):
         return []
     bad_templates = template_problems(node, templates)
     problems += bad_templates
     form = form_of(node)
-    metrics = read_metrics(replace(node["metrics"], value=[]) if bad_metrics else node["metrics"], form, problems)
+    reader = MetricReader(spec, node, form, templates)
+    metrics = {} if bad_metrics or any(_within(faults, key) for key in JUDGE_KEYS) else reader.read(problems)
     if bad_templates:
         raise BenchlockError.of(bad_templates)
     return [
-        ScenarioReader(node, matrix, seed, templates).read(cell, form, metrics)
+        replace(
+            ScenarioReader(node, matrix, seed, templates).read(cell, form, metrics), metric_inputs=(*reader.inputs,)
+        )
         for cell, matrix in matrix_cells(name, node)
     ]

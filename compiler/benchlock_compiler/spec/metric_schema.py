@@ -1,42 +1,99 @@
 """The part of the spec's JSON Schema that describes `metrics`."""
 
-from benchlock_compiler.spec.schema_parts import LITERAL, NAME_PATTERN, Schema, enum, mapping, ref, typed
-from benchlock_frozen.catalogue import CATALOGUE
+from benchlock_compiler.spec.schema_parts import (
+    IDENTIFIER,
+    LITERAL,
+    NAME_PATTERN,
+    Schema,
+    enum,
+    mapping,
+    named,
+    ref,
+    typed,
+)
+from benchlock_frozen.catalogue import CATALOGUE, JUDGE_MODEL, MetricInfo, Option
+from benchlock_frozen.plugins import metric_names
 
 _EXTRACT = mapping(
     {
         "pattern": ref("text", "A regular expression. The answer is its first group that matched, or all of it."),
         "match": enum("Which match counts. Default: `first`.", "first", "last"),
+        "after": ref("text", "In place of `pattern`, a cue. The answer is the rest of its line, or the first line."),
+        "or_whole": typed("boolean", "Score the whole output too, and take the better of the two."),
         "literal": LITERAL,
     },
     type=["string", "object"],
     description="Takes the answer out of the output: a regular expression, or a mapping.",
 )
 
+_PARSE = mapping(
+    {
+        "json": enum("The verdict is this one of the reply's JSON objects.", "last", "first"),
+        "pattern": ref("text", "A regular expression. The verdict is its first group that matched, or all of it."),
+        "match": enum("Which match counts. Default: `last`.", "last", "first"),
+    }
+)
+_CALL = {
+    "prompt": ref("template", "The rubric. It sees `response`, `gold` and the `reference` fields."),
+    "system": ref("template", "A system message for the judge."),
+    "parse": ref("parse", "Where the verdict is in the reply. Default: `{json: last}`."),
+}
+_KINDS: dict[str, Schema] = {
+    "count": {"type": "integer", "minimum": 1},
+    "number": {"type": "number", "minimum": 0},
+}
+_STRUCTURES: dict[str, Schema] = {
+    "calls": named("", mapping(_CALL, ("prompt",)), IDENTIFIER) | {"minProperties": 1},
+    "require": {"type": ["string", "array"], "items": {"type": "string"}},
+    "value": {"type": "string"},
+    "range": {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2},
+}
+_COMMON = {
+    "name": {"enum": metric_names(), "description": "The metric."},
+    "as": typed("string", "The name that its scores carry.", pattern=NAME_PATTERN),
+    "extract": ref("extract"),
+}
+
+
+def _option(key: str, option: Option) -> Schema:
+    if option.kind == "choice":
+        return enum(option.description, *option.values)
+    kind = _STRUCTURES[key] if option.kind == "structure" else _KINDS.get(option.kind)
+    return (kind or {"type": "string", "minLength": 1}) | {"description": option.description}
+
+
+def option_schemas(name: str, info: MetricInfo) -> Schema:
+    return (_CALL if name == "judge" else {}) | {key: _option(key, option) for key, option in info.options.items()}
+
+
+def metric_schema(name: str, info: MetricInfo) -> Schema:
+    return mapping({key: {} for key in _COMMON} | option_schemas(name, info))
+
 
 def _metric() -> Schema:
-    common = {
-        "name": {"enum": list(CATALOGUE), "description": "The metric."},
-        "as": typed("string", "The name that its scores carry.", pattern=NAME_PATTERN),
-        "extract": ref("extract"),
-    }
+    """An installed metric's options are checked when it is read, so that no other spec has to load it."""
     by_name = [
         {
             "if": {"type": "object", "properties": {"name": {"const": name}}, "required": ["name"]},
-            "then": mapping(
-                {key: {} for key in common}
-                | {key: enum(option.description, *option.values) for key, option in info.options.items()}
-            ),
+            "then": metric_schema(name, info),
         }
         for name, info in CATALOGUE.items()
     ]
-    by_word = {"if": {"type": "string"}, "then": {"enum": list(CATALOGUE)}}
+    by_word = {"if": {"type": "string"}, "then": {"enum": _COMMON["name"]["enum"]}}
     return {
         "type": ["string", "object"],
-        "properties": common,
+        "properties": _COMMON,
         "required": ["name"],
         "allOf": [by_word, *by_name],
     }
 
 
-METRIC_DEFINITIONS: Schema = {"metric": _metric(), "extract": _EXTRACT}
+METRIC_DEFINITIONS: Schema = {"metric": _metric(), "extract": _EXTRACT, "parse": _PARSE}
+# Keys of the spec itself, so that one `--set` reaches every metric.
+JUDGE_KEYS: Schema = {
+    "judge": mapping(
+        {key: _option(key, option) for key, option in JUDGE_MODEL.items()},
+        description="The judge of every metric that has one, in place of what the metric says.",
+    ),
+    "entailment": typed("string", "The NLI model, or `judge`, of every citation metric, likewise.", minLength=1),
+}

@@ -1,44 +1,99 @@
 """Reading a spec's `metrics`."""
 
-import regex
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal, get_args
 
+from benchlock_compiler.metric_inputs import FieldNeed, MetricInput
+from benchlock_compiler.spec.judges import read_judge, with_spec_judge
+from benchlock_compiler.spec.metric_schema import metric_schema
+from benchlock_compiler.spec.patterns import read_pattern
 from benchlock_compiler.spec.tree import Node
-from benchlock_frozen.catalogue import CATALOGUE, TEXT_FORMS, Extract, Form, Metric
-from benchlock_frozen.errors import Problem
+from benchlock_compiler.spec.validation import violations
+from benchlock_compiler.templates.template import TemplateReader
+from benchlock_frozen.catalogue import CATALOGUE, TEXT_FORMS, Extract, Form, Metric, MetricInfo, Shape
+from benchlock_frozen.errors import BenchlockError, Problem, suggest
+from benchlock_frozen.plugins import metric_info
 
 
-def read_metrics(metrics: Node, form: Form, problems: list[Problem]) -> dict[str, Metric]:
-    found: dict[str, Metric] = {}
-    for node in metrics.elements:
-        name = node.setting("name", node.text)
-        info = CATALOGUE[name]
-        label = node.setting("as", name)
-        if form not in info.forms:
-            suitable = ", ".join(other for other, entry in CATALOGUE.items() if form in entry.forms)
-            problems.append(node.place.problem(f"{name} cannot score a `{form}` scenario", f"use {suitable}"))
-        if label in found:
-            problems.append(node.place.problem(f"two metrics are called {label!r}", "rename one with `as`"))
-        options = {
-            key: node.setting(key)
-            for key, option in info.options.items()
-            if node.setting(key, option.default) != option.default
-        }
-        extract = _read_extract(node["extract"], form, problems) if "extract" in node else None
-        found[label] = Metric(name, info.revision, options, extract)
-    return found
+class MetricReader:
+    """Reads one scenario's metrics, and notes in `inputs` what they need of each item."""
+
+    def __init__(self, spec: Node, scenario: Node, form: Form, templates: TemplateReader) -> None:
+        self._spec = spec
+        self._scenario = scenario
+        self._form = form
+        self._templates = templates
+        self._fields = scenario["reference"].entries if "reference" in scenario else {}
+        self.inputs: list[MetricInput] = []
+
+    def read(self, problems: list[Problem]) -> dict[str, Metric]:
+        found: dict[str, Metric] = {}
+        for node in self._scenario["metrics"].elements:
+            name = node.setting("name", node.text)
+            label = node.setting("as", name)
+            if label in found:
+                problems.append(node.place.problem(f"two metrics are called {label!r}", "rename one with `as`"))
+            try:
+                found[label] = self._metric(node, name, label, problems)
+            except BenchlockError as error:
+                problems += [entry if entry.file else node.place.problem(entry.cause) for entry in error.problems]
+        return found
+
+    def _metric(self, node: Node, name: str, label: str, problems: list[Problem]) -> Metric:
+        info = metric_info(name)
+        if name not in CATALOGUE and node.entries and (faults := violations(node, metric_schema(name, info))):
+            raise BenchlockError.of(fault.problem for fault in faults)
+        if self._form not in info.forms:
+            suitable = ", ".join(other for other, entry in CATALOGUE.items() if self._form in entry.forms)
+            raise node.place.error(f"{name} cannot score a `{self._form}` scenario", f"use {suitable}")
+        node = with_spec_judge(node, info, self._spec) if info.is_judged else node
+        options = {key: node.setting(key, option.default) for key, option in info.options.items()}
+        self._note_fields(node, name, info, options)
+        if name == "judge":
+            judge, rubric = read_judge(node, label, self._fields.keys(), self._templates)
+            options |= judge
+            self.inputs.append(rubric)
+        extract = self._extract(node["extract"], info, problems) if "extract" in node else None
+        changed = {key: _plain(value) for key, value in options.items() if value != info.options[key].default}
+        return Metric(name, info.revision, changed, extract)
+
+    def _note_fields(self, node: Node, name: str, info: MetricInfo, options: Mapping[str, object]) -> None:
+        shapes: dict[str, Shape | None] = dict.fromkeys(info.fields)
+        for key, option in info.options.items():
+            shapes |= {str(options[key]): shape for shape in get_args(Shape) if shape == option.kind and options[key]}
+        for field, shape in shapes.items():
+            if field not in self._fields:
+                hint = f'add `reference: {{{field}: "{{{{ ... }}}}"}}`; ' + suggest(field, self._fields, "fields")
+                raise node.place.error(f"{name} needs the `reference` field {field!r}", hint)
+            if shape:
+                self.inputs.append(FieldNeed(self._fields[field].place, name, field, shape))
+
+    def _extract(self, node: Node, info: MetricInfo, problems: list[Problem]) -> Extract:
+        if self._form not in TEXT_FORMS:
+            problems.append(node.place.problem("`extract` needs generated text", "add `generate`, or remove it"))
+        extract = Extract(match=node.setting("match", "first"), or_whole=node.setting("or_whole") or None)
+        if extract.or_whole and info.is_judged:
+            problems.append(node.place.problem("`or_whole` would give the answer two chances with the judge"))
+        if "after" not in node:
+            return replace(extract, pattern=read_pattern(node, "extract", problems))
+        cue = node["after"].literal().strip()
+        if not cue or node.entries.keys() & {"pattern", "literal"}:
+            problems.append(node.place.problem("`extract` takes a pattern or a cue in `after`, and not both"))
+        return replace(extract, after=cue, cued=self._cued(cue))
+
+    def _cued(self, cue: str) -> Literal["always", "flat"] | None:
+        """A model that continues the cue answers at once, and a later cue belongs to a question that it made up."""
+        ending = self._scenario.get("cue") or self._scenario.get("prompt")
+        mode = self._scenario.setting("chat", {}).get("mode", "auto")
+        source = ending and (ending.literal() or self._templates.read(ending).source)
+        if mode == "always" or not str(source).rstrip().casefold().endswith(cue.casefold()):
+            return None
+        return "always" if mode == "never" else "flat"
 
 
-def _read_extract(node: Node, form: Form, problems: list[Problem]) -> Extract:
-    pattern = node.text_setting("pattern", node.literal())
-    if form not in TEXT_FORMS:
-        problems.append(node.place.problem("`extract` needs generated text", "add `generate`, or remove it"))
-    if not pattern:
-        problems.append(node.place.problem("`extract` needs a pattern"))
-    if "\b" in pattern:
-        hint = "in double quotes YAML reads \\b as a backspace; use single quotes"
-        problems.append(node.place.problem("the pattern holds a backspace character", hint))
-    try:
-        regex.compile(pattern)
-    except regex.error as error:
-        problems.append(node.place.problem(f"`extract` is not a valid regular expression: {error}"))
-    return Extract(pattern, node.setting("match", "first"))
+def _plain(value: object) -> object:
+    """1.0 and 1 must give one version."""
+    if isinstance(value, list):
+        return [_plain(element) for element in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from benchlock_compiler.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import Source
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.templates.template import Template
@@ -85,6 +86,7 @@ class Scenario:
     cut: Cut | None
     metrics: Mapping[str, Metric]
     ignore: frozenset[str]
+    metric_inputs: tuple[MetricInput, ...] = ()
 
     @property
     def prompt_templates(self) -> list[Template]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from benchlock_compiler.checks.rules import RULES
-from benchlock_compiler.spec.metric_schema import METRIC_DEFINITIONS
+from benchlock_compiler.spec.metric_schema import JUDGE_KEYS, METRIC_DEFINITIONS
 from benchlock_compiler.spec.schema_parts import (
     IDENTIFIER,
     LITERAL,
@@ -178,6 +178,7 @@ SCHEMA: Schema = {
             "license": typed("string", "The data's licence, shown by `list`."),
             "extends": typed("string", "A path or library name whose keys this spec starts from."),
             "seed": typed("integer", "Keys every random draw. Default: 0."),
+            **JUDGE_KEYS,
             "scenarios": named("The scenarios, by name.", ref("scenario")) | {"minProperties": 1},
             "aggregates": named("Scores over several scenarios, by name.", ref("aggregate")),
         }

@@ -1,0 +1,78 @@
+"""What a scenario's metrics need of each reference, checked and added while it is compiled."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from benchlock_compiler.spec.tree import Place
+from benchlock_frozen.catalogue import Shape
+from benchlock_frozen.errors import shorten
+from benchlock_frozen.references import Reference
+
+
+class MetricInput(Protocol):
+    def fields_for(self, reference: Reference) -> Mapping[str, object]:
+        """The fields to add. Raises if the reference is of no use to the metric."""
+
+
+def for_metrics(reference: Reference, inputs: Iterable[MetricInput]) -> Reference:
+    added = {name: value for entry in inputs for name, value in entry.fields_for(reference).items()}
+    return replace(reference, fields={**reference.fields, **added}) if added else reference
+
+
+def _is_text(value: object) -> bool:
+    return type(value) in (str, int) and bool(str(value).strip())
+
+
+def _is_list(value: object, is_element: Callable[[Any], bool]) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(is_element, value))
+
+
+def _is_answer(value: object) -> bool:
+    """Real alias lists hold a blank here and there, which earns nothing."""
+    return _is_text(value) or (
+        isinstance(value, list)
+        and _is_list(value, lambda alias: type(alias) in (str, int))
+        and any(map(_is_text, value))
+    )
+
+
+def _is_passage(value: object) -> bool:
+    texts = [value.get("text"), value.get("title") or ""] if isinstance(value, dict) else [value]
+    return all(isinstance(text, str) for text in texts)
+
+
+def _is_grades(value: object) -> bool:
+    return (
+        isinstance(value, dict)
+        and _is_list(list(value), lambda name: re.fullmatch(r"\w+([-.]\w+)*", name) is not None)
+        and all(re.fullmatch(r"[0-9]{1,6}", str(grade)) for grade in value.values())
+    )
+
+
+_SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
+    "text field": ("a text", _is_text),
+    "choice texts": ("a list with a text for each of `choices`", lambda value: _is_list(value, _is_text)),
+    "answers": ("a list of answers, each a text or a list of its aliases", lambda value: _is_list(value, _is_answer)),
+    "grades": ("a mapping from one-word ids to whole grades of 0 or more", _is_grades),
+    "passages": (
+        "a list of texts, or of mappings with `text` and perhaps `title`",
+        lambda value: isinstance(value, list) and all(map(_is_passage, value)),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class FieldNeed:
+    place: Place
+    metric: str
+    field: str
+    shape: Shape
+
+    def fields_for(self, reference: Reference) -> dict[str, object]:
+        value = reference.fields[self.field]
+        wanted, fits = _SHAPES[self.shape]
+        if not fits(value) or (self.shape == "choice texts" and len(value) != len(reference.choices or ())):
+            raise self.place.error(f"{self.metric} needs {self.field!r} to be {wanted}, not {shorten(value)}")
+        return {}

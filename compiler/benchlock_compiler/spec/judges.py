@@ -1,0 +1,104 @@
+"""Reading the keys of a metric that asks another model."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from benchlock_compiler.rubrics import GOLD, RESPONSE, Rubric, check_rubric
+from benchlock_compiler.spec.patterns import read_pattern
+from benchlock_compiler.spec.tree import Node, Place
+from benchlock_compiler.templates.template import Template, TemplateReader
+from benchlock_frozen.catalogue import BY_JUDGE, JUDGE_MODEL, SHARE, MetricInfo
+from benchlock_frozen.errors import BenchlockError, Problem, suggest
+from benchlock_frozen.formulas import SYNTAX, Formula, FormulaFault
+from benchlock_frozen.hashing import present
+from benchlock_frozen.judges import MESSAGES, SOLE_CALL, Parse, rubric_field
+
+
+def with_spec_judge(metric: Node, info: MetricInfo, spec: Node) -> Node:
+    """The metric under the spec's own `judge` and `entailment`, without the keys that then have no effect."""
+    entries = metric.entries | (spec["judge"].entries if "judge" in spec else {})
+    if "entailment" in info.options:
+        entailment = spec.get("entailment") or metric.get("entailment")
+        if entailment is None:
+            hint = f"name an NLI model, such as cross-encoder/nli-deberta-v3-small, or write `{BY_JUDGE}`"
+            raise metric.place.error("the metric needs `entailment`", hint)
+        entries["entailment"] = entailment
+        if entailment.text != BY_JUDGE:
+            return replace(metric, value={key: node for key, node in entries.items() if key not in JUDGE_MODEL})
+    if "model" not in entries:
+        raise metric.place.error("the judge needs a `model`", "give it here, or in the spec's own `judge`")
+    return replace(metric, value=entries)
+
+
+def read_judge(
+    metric: Node, label: str, fields: Collection[str], templates: TemplateReader
+) -> tuple[dict[str, object], Rubric]:
+    """The options that have a structure, as they are frozen, and the rubric to render for each item."""
+    problems: list[Problem] = []
+    calls = _calls(metric)
+    for name in {RESPONSE, GOLD, *calls} & set(fields):
+        problems.append(metric.place.problem(f"the `reference` field {name!r} would hide the judge's own", "rename it"))
+    messages: dict[str, Template] = {}
+    for name, call in calls.items():
+        read = {rubric_field(label, name, key): templates.read(call[key]) for key in MESSAGES if key in call}
+        problems += check_rubric(list(read.values()), fields)
+        messages |= read
+    parses = {name: _parse(call.get("parse"), problems) for name, call in calls.items()}
+    if "value" not in metric and not (parses.keys() == {SOLE_CALL} and parses[SOLE_CALL].pattern):
+        example = f"{{{{ {next(iter(calls))}.score }}}}"
+        problems.append(metric.place.problem("the judge needs a `value`", f'write a formula, such as "{example}"'))
+    requirements = metric["require"].elements if "require" in metric else []
+    formulas = _formulas([*requirements, *filter(None, [metric.get("value")])], [*calls, GOLD, *fields], problems)
+    problems += _setting_problems(metric)
+    if problems:
+        raise BenchlockError.of(problems)
+    if "value" in metric and (unused := calls.keys() - {name for _, formula in formulas for name in formula.names}):
+        raise metric["value"].place.error(f"no formula reads {min(unused)!r}, so that call would be wasted")
+    options = present(
+        calls={name: present(**vars(parse)) for name, parse in parses.items()},
+        require=[node.text.strip() for node in requirements] or None,
+        value=metric["value"].text.strip() if "value" in metric else None,
+    )
+    return options, Rubric(messages, formulas)
+
+
+def _calls(metric: Node) -> Mapping[str, Node]:
+    """Each call takes `system` and `parse` from the metric, unless it has its own."""
+    if ("prompt" in metric) == ("calls" in metric):
+        raise metric.place.error("the judge needs either `prompt` or `calls`")
+    if "prompt" in metric:
+        return {SOLE_CALL: metric}
+    return {name: replace(call, value=metric.entries | call.entries) for name, call in metric["calls"].entries.items()}
+
+
+def _parse(node: Node | None, problems: list[Problem]) -> Parse:
+    if node is None or node.entries.keys() == {"json"}:
+        return Parse(node.setting("json")) if node else Parse()
+    if "json" in node:
+        problems.append(node.place.problem("`parse` takes `json` alone, or `pattern` and `match`"))
+    return Parse(node.setting("match", "last"), read_pattern(node, "parse", problems))
+
+
+def _formulas(sources: list[Node], known: list[str], problems: list[Problem]) -> list[tuple[Place, Formula]]:
+    formulas = []
+    for node in sources:
+        try:
+            formula = Formula(node.text)
+        except FormulaFault as fault:
+            problems.append(node.place.problem(f"the formula is not valid: {fault}", SYNTAX))
+            continue
+        for name in sorted(formula.names.difference(known)):
+            problems.append(node.place.problem(f"the formula has no {name!r}", suggest(name, known, "names")))
+        formulas.append((node.place, formula))
+    return formulas
+
+
+def _setting_problems(metric: Node) -> list[Problem]:
+    problems = []
+    low, high = metric.setting("range", SHARE)
+    if low >= high:
+        problems.append(metric["range"].place.problem("`range` is [lowest, highest]"))
+    if metric.setting("repeats", 1) > 1 and "temperature" not in metric:
+        hint = "set `temperature`; 0 shows whether a server's greedy replies vary"
+        problems.append(metric["repeats"].place.problem("`repeats` has little effect on a greedy judge", hint))
+    return problems
