@@ -16,7 +16,7 @@ from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.token_counts import TOKENIZER_FILE
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hub_files import is_commit, required_file
+from benchlock_frozen.hub_files import is_commit, model_config, required_file
 from benchlock_frozen.pins import LOCK_FILE, SECTIONS, Pins, Section, pin_name
 
 
@@ -100,8 +100,9 @@ def _named(section: Section, name: str, path: Path) -> Remote:
         return Remote(section, name, partial(hub_commit, repository, revision or None, place))
     if Path(name).is_dir():
         raise BenchlockError(f"{name} is a local folder, which is known by its content and needs no pin")
-    file = "config.json" if section == "models" else "tokenizer_config.json"
-    return Remote(section, name, partial(_commit_of, name, file))
+    if section == "models":
+        return Remote(section, name, lambda: model_config(repository, revision or None).parent.name)
+    return Remote(section, name, partial(_commit_of, name, "tokenizer_config.json"))
 
 
 def _commit_of(name: str, file: str) -> str:

@@ -7,6 +7,7 @@ from benchlock_compiler.bare_names import refuse_bare_names
 from benchlock_compiler.checks.case import Case
 from benchlock_compiler.items import Item, ItemTable, naming
 from benchlock_compiler.length.fitting import LengthFitter
+from benchlock_compiler.metric_inputs import for_metrics
 from benchlock_compiler.questions import check_numbers, render_question
 from benchlock_compiler.shots import Shot, ShotPicker
 from benchlock_compiler.spec.model import Scenario
@@ -34,4 +35,6 @@ def cases(
 def _case(scenario: Scenario, item: Item, variant: Variant, origin: str) -> Case:
     question = render_question(scenario, variant.scope)
     check_numbers(scenario, question)
-    return Case(*assemble(scenario, item, question, variant), origin, tuple(shot.as_item for shot in variant.shots))
+    instance, reference = assemble(scenario, item, question, variant)
+    reference = for_metrics(reference, scenario.metric_inputs)
+    return Case(instance, reference, origin, tuple(shot.as_item for shot in variant.shots))
