@@ -25,6 +25,9 @@ lint: $(VENV)/.dev
 benchmark: $(VENV)/.benchmarks
 	$(BIN)/python benchmarks/diff_speed.py
 	$(BIN)/python benchmarks/against_harness.py
+	$(BIN)/python benchmarks/length_speed.py
+	$(BIN)/python benchmarks/one_document.py
+	$(BIN)/python benchmarks/long_prompt_memory.py
 
 figures: $(VENV)/.installed
 	$(BIN)/python benchmarks/published_figures.py

@@ -1,4 +1,4 @@
-"""Wall time and peak memory of a whole process."""
+"""Wall time and peak memory of a whole process, and the data to measure on."""
 
 import os
 import subprocess
@@ -7,6 +7,17 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from benchlock_compiler.sources.mirror import Mirror
+
+SAMPLES = Path(__file__).parents[1] / "tests" / "samples.yaml"
+
+
+def sample_folder() -> Path:
+    root = Mirror.read(SAMPLES).root
+    if not root.is_dir():
+        sys.exit(f"the sample data is missing: see `root` in {SAMPLES}")
+    return root.resolve()
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ import pytest
 
 import benchlock
 from benchlock_compiler.checks.rules import RULES
-from support import CHOICES, SAMPLES, cli, needs_samples
+from support import CHOICES, SAMPLES, SMOLLM, cli, needs_samples
 
 CLEAN = [
     {"q": f"question {number}?", "a": f"reply{number}", "options": [f"reply{number}", "other"][:: 1 - 2 * (number % 2)]}
     for number in range(40)
 ]
+LONG = {"prompt": "{{ text }} {{ q }}", "vars": {"text": "One. Two."}, "length": {"count": 2, "fill": "text"}}
 FAULTS = {
     "identical-prompts": {"prompt": "Say it.", "answer": "x"},
     "blank-gold": {"rows": [*CLEAN, {"q": "new", "a": ""}]},
@@ -25,6 +26,15 @@ FAULTS = {
     "gold-too-long": {"rows": [*CLEAN, {"q": "new", "a": "a b c d e f g h i"}]},
     "stop-in-gold": {"rows": [*CLEAN, {"q": "new", "a": "3.5"}], "generate": {"stop": ["."]}},
     "few-items": {"group": "{{ q[-2] }}"},
+    "evidence-cut": LONG | {"vars": {"text": "One. Two. {{ a }}."}},
+    "underfilled": LONG | {"length": {"count": 3, "fill": "text", "underfill": "allow"}},
+    "skipped-items": LONG
+    | {"vars": {"text": "One.{{ ' Two.' if a != 'reply0' }}"}, "length": LONG["length"] | {"underfill": "skip"}},
+    "nothing-fits": LONG
+    | {
+        "vars": {"text": "A sentence that is far too long to fit in what room is left."},
+        "length": {"tokens": 16, "tokenizer": SMOLLM, "fill": "text", "boundary": "sentence"},
+    },
     "gold-loses-marks": {"metrics": [{"name": "exact_match", "extract": r"\d+"}]},
 }
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-import benchlock
 from benchlock_compiler.library import library
 from benchlock_compiler.spec.tree import read_yaml
-from support import SMOLLM
+from helmet_layouts import Material, own_hashes, write_mirror
+from support import SMOLLM, Project
 
 
 def exam(numbers):
@@ -45,7 +45,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("model", [None, SMOLLM], ids=["flat", "chat"])
-@pytest.mark.parametrize("name", benchlock.list_benchmarks()["name"])
+@pytest.mark.parametrize("name", [name for name in library() if not name.startswith("helmet")])
 def test_prompts(project, snapshot_prompts, name, model):
     for path, rows in FILES.items():
         project.write(f"{path}.jsonl", rows)
@@ -54,3 +54,38 @@ def test_prompts(project, snapshot_prompts, name, model):
         "mirror.yaml", {"hub": {dataset: dataset + "/{config}/{split}.jsonl" for dataset in datasets}}
     )
     snapshot_prompts(name, model=model, mirror=mirror, examples=1)
+
+
+@pytest.fixture(scope="module")
+def long_sources(tmp_path_factory):
+    facts = [
+        {
+            "question": f"Who keeps lighthouse {n}?",
+            "answers": [f"Keeper K{n}X"],
+            "title": f"Lighthouse {n}",
+            "text": f"Keeper K{n}X has kept lighthouse {n} for {n % 40} years.",
+        }
+        for n in range(200)
+    ]
+    book = "\n\n".join(f"On day {day} the ship sailed on. Nothing was sighted but the sea." for day in range(9000))
+    reports = [{"report": f"Filing {n}.", "summary": f"A tenant sued in year {n}. The case settled."} for n in range(3)]
+    labelled = [(f"request {n} about topic {n % 7}", f"topic_{n % 7}") for n in range(200)]
+    project = Project(tmp_path_factory.mktemp("long"))
+    return project, write_mirror(project, Material(facts, [book], reports, labelled))
+
+
+# The suite's other specs are parts of `helmet`.
+@pytest.mark.filterwarnings("error::benchlock.BenchlockWarning")
+@pytest.mark.parametrize("model", [None, SMOLLM], ids=["flat", "chat"])
+@pytest.mark.parametrize(
+    "name", ["helmet", "helmet/ruler", "helmet/needle", "helmet/perplexity"], ids=lambda name: name.split("/")[-1]
+)
+def test_long_prompts(long_sources, snapshot_prompts, name, model):
+    project, mirror = long_sources
+    overrides = own_hashes(project, name) | {"length.tokens": ["2k"], "sample": 1}
+    if name == "helmet/ruler":  # its list of common words alone is longer
+        overrides |= {"length.tokens": ["4k"]}
+        overrides |= {f"scenarios.{task}_words.source.count": 1 for task in ("common", "frequent")}
+    if name == "helmet/needle":
+        overrides["matrix.depth"] = [0, 1]
+    snapshot_prompts(name, model=model, mirror=mirror, examples=1, overrides=overrides)

@@ -9,12 +9,13 @@ import regex
 from benchlock_compiler.token_counts import TokenCounter
 
 _CLOSERS = r"""["'\p{Pe}\p{Pf}]*+"""
-_ABBREVIATIONS = r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|No|vs|e\.g|i\.e|\p{Lu})\."
+_ABBREVIATIONS = r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|vs|etc|\p{L}\.\p{L}|\p{Lu})\."
 _PARAGRAPH_END = r"(?<=\S)(?=[^\S\n]*\n[^\S\n]*\n)"
+# A quotation or an ellipsis ends its sentence only if no small letter follows.
 _ENDS = {
     "paragraph": regex.compile(_PARAGRAPH_END),
     "sentence": regex.compile(
-        rf"[.!?\N{{HORIZONTAL ELLIPSIS}}]++(?<!{_ABBREVIATIONS}){_CLOSERS}(?=\s++\P{{Ll}})"
+        rf"[.!?\N{{HORIZONTAL ELLIPSIS}}]++(?<!{_ABBREVIATIONS}){_CLOSERS}(?:(?=\s++\P{{Ll}})|(?<=\w[.!?])(?=\s))"
         rf"|[\p{{Sentence_Terminal}}--[.!?]]++{_CLOSERS}|{_PARAGRAPH_END}",
         regex.VERSION1,
     ),
