@@ -8,24 +8,33 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from benchlock.api import compile, dry_run, run, score, show
+    from benchlock.labels import agreement
     from benchlock.listing import list_benchmarks
     from benchlock.results import Benchmark, Run
     from benchlock.review import Diff, check, diff, verify
     from benchlock_compiler.draws import Draw
+    from benchlock_frozen.credit import Answer, Credit
     from benchlock_frozen.errors import BenchlockError, BenchlockWarning
+    from benchlock_frozen.plugins import metric
+    from benchlock_frozen.references import Reference
 
 __all__ = [
+    "Answer",
     "BenchlockError",
     "BenchlockWarning",
     "Benchmark",
+    "Credit",
     "Diff",
     "Draw",
+    "Reference",
     "Run",
+    "agreement",
     "check",
     "compile",
     "diff",
     "dry_run",
     "list_benchmarks",
+    "metric",
     "run",
     "score",
     "show",
@@ -33,11 +42,13 @@ __all__ = [
 ]
 _HOMES = (
     "benchlock_frozen.errors",
+    "benchlock_frozen.plugins",
     "benchlock_compiler.draws",
     "benchlock.listing",
     "benchlock.results",
     "benchlock.api",
     "benchlock.review",
+    "benchlock.labels",
 )
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -13,11 +14,13 @@ from benchlock.results import Benchmark, Run, StrPath, location, score_frame
 from benchlock.targets import compile_into, compile_options, opened
 from benchlock_frozen.errors import warn
 from benchlock_frozen.pins import Pins
-from benchlock_frozen.scores import Scores
+from benchlock_frozen.scores import ITEM_SCORES, RESTORE_HINT, Scores
+from benchlock_frozen.tables import read_table
 from benchlock_runner.execution.cluster.engine import RayEngine
 from benchlock_runner.execution.engine import EngineSettings
 from benchlock_runner.execution.engines import open_engine
 from benchlock_runner.execution.session import Session
+from benchlock_runner.judging.panel import JudgeSettings, Panel
 from benchlock_runner.runs import check_replaceable, make_run, rescore
 
 
@@ -49,6 +52,8 @@ def run(
     chat: bool = False,
     generate_choices: bool = False,
     score: bool = True,
+    judge_base_url: str | None = None,
+    judge_options: Mapping[str, object] | None = None,
     ray: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
@@ -65,12 +70,16 @@ def run(
         settings = _settings(model, dtype, device, base_url, options, locked)
         on_ray = ray is not None or workers is not None
         runner = RayEngine(engine, settings, ray, workers) if on_ray else open_engine(engine, settings)
-        with shown_progress(progress) as meter:
-            stored = make_run(
-                target.instances, target.benchmark, runner, chat, score, Path(out), meter, generate_choices
-            )
-            if score and target.benchmark is None:
-                meter.note("these instances have no references, so the run is not scored; use `score --benchmark DIR`")
+        meter = partial(shown_progress, progress)
+        panel = Panel(JudgeSettings(judge_base_url, judge_options or {}, settings.pins), meter)
+        stored = make_run(
+            target.instances, target.benchmark, runner, chat, score, Path(out), meter, panel, generate_choices
+        )
+        if score and target.benchmark is None:
+            with meter() as shown:
+                shown.note("these instances have no references, so the run is not scored; use `score --benchmark DIR`")
+        elif score:
+            _warn_of_lost_verdicts(Path(out))
     if failed := stored.counts["failed"]:
         first = next(
             output for response in stored.responses() for output in response.outputs if output.status == "failed"
@@ -107,11 +116,29 @@ def dry_run(
 
 
 def score(
-    run: StrPath | Run, *, benchmark: StrPath | Benchmark | None = None, out: StrPath | None = None
+    run: StrPath | Run,
+    *,
+    benchmark: StrPath | Benchmark | None = None,
+    out: StrPath | None = None,
+    judge_base_url: str | None = None,
+    judge_options: Mapping[str, object] | None = None,
+    progress: bool = True,
+    locked: bool = False,
 ) -> pl.DataFrame:
     """Score a run's stored responses, by its own benchmark or by another scoring of the same prompts."""
     scoring = None if benchmark is None else Path(location(benchmark))
-    return score_frame(Scores.open(rescore(Path(location(run)), scoring, None if out is None else Path(out))))
+    settings = JudgeSettings(judge_base_url, judge_options or {}, Pins.find(Path(), locked))
+    panel = Panel(settings, partial(shown_progress, progress))
+    folder = rescore(Path(location(run)), scoring, None if out is None else Path(out), panel)
+    _warn_of_lost_verdicts(folder)
+    return score_frame(Scores.open(folder))
+
+
+def _warn_of_lost_verdicts(folder: Path) -> None:
+    items = read_table(folder / ITEM_SCORES, ("id", "status", "answer"), RESTORE_HINT)
+    for status, what in {"judge_failed": "failed", "unreadable": "are unreadable"}.items():
+        if not (lost := items.filter(status=status)).is_empty():
+            warn(f"{len(lost):,} verdicts {what}; the first, of {lost['id'][0]}: {lost['answer'][0]}")
 
 
 def show(

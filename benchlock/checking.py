@@ -15,13 +15,16 @@ from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.token_counts import TokenCounter
 from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.errors import shorten
+from benchlock_frozen.plugins import metric_info
 from benchlock_frozen.responses import Output, Response
 from benchlock_runner.scoring.items import ItemScorer
 
 
 def find_faults(target: str, options: CompileOptions, count_tokens: TokenCounter | None) -> list[Finding]:
     def inspecting(ignored: frozenset[str], metrics: Mapping[str, Metric]) -> Inspector:
-        scorers = {label: ItemScorer(metric) for label, metric in metrics.items()}
+        scorers = {
+            label: ItemScorer(metric) for label, metric in metrics.items() if metric_info(metric.name).gold_is_whole
+        }
         checks = {
             "gold-too-long": partial(gold_too_long, count_tokens=count_tokens),
             "gold-loses-marks": partial(_gold_loses_marks, scorers=scorers),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchlock.params import PARAMS, benchmark_options, hub_model, read_params
+from benchlock.params import PARAMS, benchmark_options, hub_judges, hub_model, read_params
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.dependencies import dependencies
 from benchlock_compiler.library import find_spec
@@ -82,6 +82,7 @@ def _of_spec(spec: str, options: CompileOptions) -> Iterator[Remote]:
     for source in (source for source in found.datasets if not is_commit(source.revision)):
         resolve = partial(hub_commit, source.dataset, source.revision, source.place)
         yield Remote("datasets", pin_name(source.dataset, source.revision), resolve)
+    yield from (_named("models", name, Path()) for name in hub_judges(found.judges))
     mirror = Mirror.read(options.mirror)
     for link in found.urls:
         mirrored = mirror.url_path(link.url)

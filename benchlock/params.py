@@ -1,18 +1,21 @@
 """`params.yaml`: the benchmarks and the models of a pipeline."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from benchlock.assignments import engine_options, spec_overrides
 from benchlock_compiler.compilation import CompileOptions
-from benchlock_compiler.spec.schema import NAME_PATTERN
+from benchlock_compiler.spec.schema_parts import NAME_PATTERN
 from benchlock_compiler.spec.tree import Node, read_yaml
 from benchlock_compiler.spec.validation import violations
 from benchlock_frozen.errors import BenchlockError, Problem
 from benchlock_frozen.hub_files import is_commit
+from benchlock_frozen.judges import JudgeModel
 from benchlock_frozen.pins import pin_name
 
 PARAMS = "params.yaml"
+JUDGE_FLAGS = ("judge-base-url", "judge-option")
 _TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
 _TEXTS = {"type": "array", "items": _TEXT}
 
@@ -28,7 +31,9 @@ _PARAMS_SCHEMA = {
     "required": ["benchmarks", "models"],
     "properties": {
         "benchmarks": _section(
-            {"spec": _TEXT, "limit": {"type": "integer"}, "set": _TEXTS, "mirror": _TEXT, "allow-code": _FLAG}, "spec"
+            {"spec": _TEXT, "limit": {"type": "integer"}, "set": _TEXTS, "mirror": _TEXT, "allow-code": _FLAG}
+            | dict.fromkeys(JUDGE_FLAGS, _TEXT),
+            "spec",
         ),
         "models": _section(
             dict.fromkeys(("model", "engine", "dtype", "device", "base-url", "option", "ray"), _TEXT)
@@ -52,6 +57,14 @@ def read_params(folder: Path) -> Node:
 def benchmark_options(benchmark: Node) -> CompileOptions:
     mirror = benchmark.setting("mirror")
     return CompileOptions(spec_overrides(benchmark.setting("set")), mirror=mirror and Path(mirror))
+
+
+def hub_judges(judges: Iterable[JudgeModel]) -> list[str]:
+    """The names under which they are pinned."""
+    local = (judge for judge in judges if judge.is_local)
+    return [
+        judge.model for judge in local if not (Path(judge.model).expanduser().is_dir() or is_commit(judge.hub_name[1]))
+    ]
 
 
 def hub_model(model: Node) -> str | None:

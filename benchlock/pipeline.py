@@ -4,19 +4,22 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from benchlock.params import PARAMS, benchmark_options, hub_model, read_params
+from benchlock.params import JUDGE_FLAGS, PARAMS, benchmark_options, hub_judges, hub_model, read_params
 from benchlock_compiler.dependencies import Dependencies, dependencies
 from benchlock_compiler.library import find_spec, is_in_library
 from benchlock_compiler.spec.tree import Node, read_text
 from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.judges import JudgeModel
 from benchlock_frozen.pins import Pins, Section
 from benchlock_frozen.publishing import publishing
+from benchlock_frozen.scores import VERDICTS
 
 PIPELINE = "dvc.yaml"
 ARTIFACTS = "artifacts"
@@ -108,10 +111,13 @@ def _stages(params: Node) -> Iterator[tuple[str, Stage]]:
         }
         yield f"compile-{name}", compiling
         for label, model in params["models"].entries.items():
-            yield from _model_stages(f"{name}-on-{label}", frozen, f"{ARTIFACTS}/runs/{name}/{label}", label, model)
+            run = f"{ARTIFACTS}/runs/{name}/{label}"
+            running, scoring = _model_stages(frozen, run, label, model)
+            yield f"run-{name}-on-{label}", running
+            yield f"score-{name}-on-{label}", _with_judges(scoring, run, name, benchmark, reads[name].judges)
 
 
-def _model_stages(name: str, frozen: str, run: str, label: str, model: Node) -> Iterator[tuple[str, Stage]]:
+def _model_stages(frozen: str, run: str, label: str, model: Node) -> tuple[Stage, Stage]:
     responses = [f"{run}/run.json", f"{run}/responses.parquet"]
     local_model = [_relative(path) for path in [Path(model.setting("model"))] if path.exists()]
     running = {
@@ -126,7 +132,21 @@ def _model_stages(name: str, frozen: str, run: str, label: str, model: Node) -> 
         "outs": [f"{run}/scores.parquet"],
         "metrics": [{f"{run}/scores.json": {"cache": False}}],
     }
-    yield from ((f"run-{name}", running), (f"score-{name}", scoring))
+    return running, scoring
+
+
+def _with_judges(scoring: Stage, run: str, name: str, benchmark: Node, judges: list[JudgeModel]) -> Stage:
+    """DVC deletes a stage's outputs before it runs, but for those that persist."""
+    if not judges:
+        return scoring
+    flags = [f"--{key} {_parameter(name, key, benchmark[key])}" for key in JUDGE_FLAGS if key in benchmark]
+    local = [Path(judge.model) for judge in judges if not judge.is_remote and Path(judge.model).exists()]
+    return scoring | {
+        "cmd": " ".join([scoring["cmd"], *flags]),
+        "deps": [*scoring["deps"], *map(_relative, local)],
+        **_pins_read({"models": hub_judges(judges)}),
+        "outs": [*scoring["outs"], {f"{run}/{VERDICTS}": {"persist": True}}],
+    }
 
 
 def _pins_read(uses: dict[Section, object]) -> Stage:
@@ -135,15 +155,16 @@ def _pins_read(uses: dict[Section, object]) -> Stage:
     return {"params": [{_relative(path): sections}]} if path and sections else {}
 
 
+def _parameter(name: str, key: str, node: Node) -> str:
+    """A reference to the value, not the value, so that `dvc exp run -S` can change it."""
+    if set(node.text) & set('"$`\\'):
+        hint = None if key in JUDGE_FLAGS else "write it in a spec that `extends` this one"
+        raise node.place.error(f"a shell would change the quotes, $ or backslash in {node.text!r}", hint)
+    return f'"${{benchmarks.{name}.{key}}}"'
+
+
 def _compile_arguments(name: str, benchmark: Node) -> str:
-    """References to the values, not the values, so that `dvc exp run -S` can change them."""
-
-    def reference(key: str, node: Node) -> str:
-        if set(node.text) & set('"$`\\'):
-            hint = "write it in a spec that `extends` this one"
-            raise node.place.error(f"a shell would change the quotes, $ or backslash in {node.text!r}", hint)
-        return f'"${{benchmarks.{name}.{key}}}"'
-
+    reference = partial(_parameter, name)
     words = [reference("spec", benchmark["spec"])]
     words += [f"--{key} {reference(key, benchmark[key])}" for key in ("limit", "mirror") if key in benchmark]
     sets = benchmark["set"].elements if "set" in benchmark else []

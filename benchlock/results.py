@@ -9,6 +9,7 @@ from benchlock_frozen.benchmark import FrozenBenchmark
 from benchlock_frozen.runs import StoredRun
 from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, RESTORE_HINT, Counts, Scores
 from benchlock_frozen.tables import frame_of, read_table
+from benchlock_frozen.verdicts import VERDICT_SCHEMA, Verdict, read_verdicts
 
 StrPath = str | PathLike[str]
 _SCORE_SCHEMA = pl.Schema(
@@ -73,6 +74,10 @@ class Run:
     def item_scores(self) -> pl.DataFrame:
         """One row per instance and metric: its `value`, the `answer` that was read, and the `gold`."""
         return read_table(self.path / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
+
+    def verdicts(self) -> pl.DataFrame:
+        """One row per item, call and repeat of a judge: its `prompt` and its `reply`."""
+        return frame_of(map(Verdict.record, read_verdicts(self.path)), VERDICT_SCHEMA)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"

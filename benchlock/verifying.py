@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import polars as pl
-
 from benchlock.targets import frozen_target, scratch_folder
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_frozen.benchmark import MANIFEST, REFERENCES, FrozenBenchmark
@@ -16,6 +14,8 @@ from benchlock_frozen.instances import InstanceSet
 from benchlock_frozen.runs import BENCHMARK, RUN, StoredRun
 from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, RESTORE_HINT, SCORES, Scores
 from benchlock_frozen.tables import read_table, stray_parts
+from benchlock_frozen.verdicts import read_verdicts
+from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.run_scores import write_scores
 
 LAST_DIGITS = 1e-9  # another machine's exp and quantiles may differ by this much
@@ -110,7 +110,7 @@ def _prove_run(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof
 
 def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) -> str:
     with scratch_folder() as scratch:
-        write_scores(run, benchmark, scratch)
+        write_scores(run, benchmark, VerdictBook(read_verdicts(run.folder), None), scratch)
         again, items = Scores.open(scratch), read_table(scratch / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
     if not _nearly_equal(stored.record() | {"benchmark": ""}, again.record() | {"benchmark": ""}):
         raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / SCORES)
@@ -123,10 +123,10 @@ def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) ->
 def _check_totals(run: StoredRun, scores: Scores) -> str:
     """All that can be checked without the references: each score is its items' mean, or that mean's exponential."""
     items = read_table(run.folder / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
-    totals = items.group_by("scenario", "metric").agg(pl.col("value").sum() / pl.col("weight").sum())
-    means = {(scenario, metric): mean for scenario, metric, mean in totals.iter_rows()}
+    parts = items.partition_by("scenario", "metric", as_dict=True)
     for scenario, metric, score in scores.rows():
-        mean = means.get((scenario, metric), math.nan)
+        part = parts.get((scenario, metric), items.clear())
+        mean = math.fsum(part["value"].fill_null(score.range[0])) / (math.fsum(part["weight"]) or math.nan)
         if (
             scenario
             and score.value is not None

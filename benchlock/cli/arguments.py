@@ -8,6 +8,7 @@ from typer import Argument, Option
 from benchlock.assignments import spec_overrides
 
 _COMPILING = "Compiling"
+_JUDGE = "Judge"
 MODEL = "Model"
 
 Target = Annotated[str, Argument(metavar="SPEC|DIR", help="A spec's path, a library name or a frozen folder.")]
@@ -44,6 +45,13 @@ Chat = Annotated[bool, Option("--chat", help="Send messages through the model's 
 EngineOptions = Annotated[
     list[str] | None,
     Option("--option", metavar="KEY=VALUE", help="An engine option, such as revision=main.", rich_help_panel=MODEL),
+]
+JudgeBaseUrl = Annotated[
+    str | None, Option(metavar="URL", help="An API judge's address. Default: the provider's.", rich_help_panel=_JUDGE)
+]
+JudgeOptions = Annotated[
+    list[str] | None,
+    Option("--judge-option", metavar="KEY=VALUE", help="device, dtype or an engine option.", rich_help_panel=_JUDGE),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -1,7 +1,7 @@
 """Results on stdout, for people or as JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from benchlock.terminal import console, inert
 
 if TYPE_CHECKING:
     from benchlock import Diff
+    from benchlock_frozen.scores import Score
 
 _ALWAYS_COUNTED = ("n", "failed", "cut", "unparsed")
 
@@ -89,6 +90,28 @@ def print_scores(folder: Path, as_json: bool) -> None:
     _print_table(
         ["scenario", "metric"], ["score", "95% interval", *(name.replace("_", "\n") for name in counted)], rows
     )
+    for line in dict.fromkeys(line for entry in entries for line in _judge_lines(*entry)):
+        _print_line(line)
+
+
+def _judge_lines(scenario: str | None, metric: str, score: "Score") -> Iterator[str]:
+    if judge := score.judge:
+        yield f"{metric} is judged by {judge.model} ({judge.engine})."
+        if judge.disagreement is not None:
+            spread = f"in {judge.disagreement:.1%} of pairs, with a deviation of {_number(judge.deviation)}"
+            yield f"{scenario}.{metric}: the judge's repeats differ {spread}."
+        if judge.unreadable_repeats:
+            yield f"{scenario}.{metric}: {judge.unreadable_repeats:,} repeats were unreadable."
+        if judge.split:
+            yield f"{scenario}.{metric}: {judge.split:,} premises were too long to be read at once."
+
+
+def print_agreement(rows: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+        return
+    cells = [[value if isinstance(value, str | int) else _number(value) for value in row.values()] for row in rows]
+    _print_table(["metric"], [name.replace("_", " ") for name in rows[0]][1:], cells)
 
 
 def _number(value: float | None) -> str:

@@ -14,6 +14,8 @@ from benchlock.cli.arguments import (
     Chat,
     EngineOptions,
     Json,
+    JudgeBaseUrl,
+    JudgeOptions,
     Limit,
     Locked,
     Mirror,
@@ -73,6 +75,8 @@ def run_command(
     workers: Annotated[
         int | None, Option(metavar="N", help="Model replicas; without --ray, on this machine.", rich_help_panel=MODEL)
     ] = None,
+    judge_base_url: JudgeBaseUrl = None,
+    judge_options: JudgeOptions = None,
     no_score: Annotated[bool, Option("--no-score", help="Store the responses without scoring them.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Count requests and tokens; load no weights.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace another model's run.")] = False,
@@ -101,11 +105,12 @@ def run_command(
     out = out or Path(
         "runs", source.parent.name if source.name == "instances" else source.stem, Path(model).resolve().name
     )
+    settings |= {"judge_base_url": judge_base_url, "judge_options": engine_options(judge_options)}
     run = benchlock.run(
         target, model, out, score=not no_score, ray=ray, workers=workers, overwrite=overwrite, **settings
     )
     printing.print_run(out, as_json)
-    raise Exit(FAILED_REQUESTS if run.failed else 0)
+    raise _exit(run.failed, out)
 
 
 @app.command("score")
@@ -113,12 +118,35 @@ def score_command(
     run: Annotated[Path, Argument(metavar="RUN", help="A run's folder.")],
     benchmark: Annotated[Path | None, Option(metavar="DIR", help="Another scoring of the same prompts.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Where to write the scores. Default: RUN.")] = None,
+    judge_base_url: JudgeBaseUrl = None,
+    judge_options: JudgeOptions = None,
+    locked: Locked = False,
     as_json: Json = False,
 ) -> None:
-    """Score stored responses. Exits 3 if the run has failed requests."""
-    benchlock.score(run, benchmark=benchmark, out=out)
+    """Score stored responses. Exits 3 if requests or a judge's calls have failed."""
+    options = engine_options(judge_options)
+    benchlock.score(
+        run, benchmark=benchmark, out=out, judge_base_url=judge_base_url, judge_options=options, locked=locked
+    )
     printing.print_scores(out or run, as_json)
-    raise Exit(FAILED_REQUESTS if benchlock.Run(run).failed else 0)
+    raise _exit(benchlock.Run(run).failed, out or run)
+
+
+def _exit(failed: int, scored: Path) -> Exit:
+    from benchlock_frozen.scores import SCORES, Scores
+
+    scores = Scores.open(scored).rows() if (scored / SCORES).is_file() else ()
+    return Exit(FAILED_REQUESTS if failed or any(score.counts.judge_failed for _, _, score in scores) else 0)
+
+
+@app.command("agreement")
+def agreement_command(
+    run: Annotated[Path, Argument(metavar="RUN", help="A scored run's folder.")],
+    labels: Annotated[Path, Argument(metavar="LABELS", help="A JSONL file of {id, metric, value}.")],
+    as_json: Json = False,
+) -> None:
+    """Measure a judge, or any metric, against your labels of the run's responses."""
+    printing.print_agreement(benchlock.agreement(run, labels).to_dicts(), as_json)
 
 
 @app.command("show")

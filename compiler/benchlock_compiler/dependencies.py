@@ -15,6 +15,7 @@ from benchlock_compiler.sources.reader import matching_files
 from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError, Problem
+from benchlock_frozen.judges import JudgeModel, judges_of
 
 
 class Pattern(NamedTuple):
@@ -39,6 +40,7 @@ class Dependencies:
     patterns: list[Pattern]  # data and code
     datasets: list[HubSource]  # those that no mirror holds
     urls: list[UrlSource]
+    judges: list[JudgeModel]  # which scoring asks
 
 
 def dependencies(path: Path, options: CompileOptions) -> Dependencies:
@@ -53,6 +55,7 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
         list(dict.fromkeys(pattern for source in sources for pattern in _patterns(source, mirror))),
         [source for source in sources if isinstance(source, HubSource) and not mirror.hub_pattern(source)],
         [source for source in sources if isinstance(source, UrlSource)],
+        judges=judges_of(metric for scenario in spec.scenarios for metric in scenario.metrics.values()),
     )
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from benchlock_compiler.items import ItemTable
+from benchlock_compiler.rubrics import rubric_sources
 from benchlock_compiler.sources.model import GeneratorSource
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Template
@@ -28,7 +29,8 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable) -> dict[str, s
     ingredients: dict[str, object] = {
         "template": [_sources(scenario, texts), scenario.answer_separator, scenario.chat, scenario.inline_shots],
         "answer": answer,
-        "reference": {name: _sources(scenario, [template]) for name, template in scenario.reference.items()},
+        "reference": {name: _sources(scenario, [template]) for name, template in scenario.reference.items()}
+        | rubric_sources(scenario.metric_inputs),
         "id": _sources(scenario, [scenario.id] if scenario.id else scenario.gold_templates),
         "shots": shots and [shot_settings, _sources(scenario, [shots.balance_by, shots.prompt, shots.answer])],
         "rows": str(table.content_hash),

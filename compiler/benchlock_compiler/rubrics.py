@@ -1,6 +1,6 @@
 """A judge's rubric, rendered for each item around the place where the response will stand."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from jinja2 import nodes
@@ -33,6 +33,11 @@ class Rubric:
             except FormulaFault as fault:
                 raise place.error(f"the formula fails: {fault}") from None
         return {field: _around_response(template, with_nulls(scope)) for field, template in self.messages.items()}
+
+
+def rubric_sources(inputs: Iterable[object]) -> dict[str, object]:
+    rubrics = (entry for entry in inputs if isinstance(entry, Rubric))
+    return {field: template.source for rubric in rubrics for field, template in rubric.messages.items()}
 
 
 def _around_response(template: Template, scope: Scope) -> list[str]:

@@ -12,6 +12,7 @@ from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, digest_of_set, present
 from benchlock_frozen.instances import RESTORE_HINT, InstanceSet
+from benchlock_frozen.judges import JudgeModel, judges_of
 from benchlock_frozen.references import REFERENCE_SCHEMA, Reference
 from benchlock_frozen.tables import has_column, read_parts, records, scenario_folder
 
@@ -63,6 +64,10 @@ class FrozenBenchmark:
     @property
     def version(self) -> str:
         return digest([self.prompt_hash, self.scoring_hash])[:VERSION_DIGITS]
+
+    @property
+    def judges(self) -> list[JudgeModel]:
+        return judges_of(metric for scenario in self.scenarios.values() for metric in scenario.metrics.values())
 
     @classmethod
     def open(cls, folder: Path) -> Self:

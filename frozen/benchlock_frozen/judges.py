@@ -1,7 +1,8 @@
 """How a frozen metric names its judge and keeps its rubrics. There is no room in it for an address or a key."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from benchlock_frozen.catalogue import BY_JUDGE, Metric
@@ -29,6 +30,18 @@ class JudgeModel:
         """Whether its weights are a folder's or the hub's."""
         return self.engine in (NLI, "transformers", "vllm")
 
+    @property
+    def is_remote(self) -> bool:
+        return not self.is_local and self.engine != "replay"
+
+    @property
+    def hub_name(self) -> tuple[str, str | None]:
+        """A local judge's name and revision."""
+        name, _, revision = (
+            (self.model, "", "") if Path(self.model).expanduser().is_dir() else self.model.partition("@")
+        )
+        return name, revision or None
+
 
 @dataclass(frozen=True)
 class Parse:
@@ -44,6 +57,10 @@ def with_defaults(metric: Metric) -> dict[str, Any]:
 
 def judge_of(metric: Metric) -> JudgeModel | None:
     return JudgeModel.of(with_defaults(metric)) if metric_info(metric.name).is_judged else None
+
+
+def judges_of(metrics: Iterable[Metric]) -> list[JudgeModel]:
+    return list(dict.fromkeys(filter(None, map(judge_of, metrics))))
 
 
 def rubric_field(label: str, call: str, message: Message) -> str:

@@ -11,14 +11,14 @@ from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest_of_set
 from benchlock_frozen.responses import RESPONSE_SCHEMA, STATUSES, Response
-from benchlock_frozen.scores import ITEM_SCORES, SCORES
+from benchlock_frozen.scores import ITEM_SCORES, SCORES, VERDICTS
 from benchlock_frozen.tables import frame_of, read_table, write_table
 
 RUN = "run.json"
 RESPONSES = "responses.parquet"
 TIMINGS = "timings.json"
 BENCHMARK = "benchmark"
-ENTRIES = (BENCHMARK, RESPONSES, TIMINGS, ITEM_SCORES, SCORES, RUN)
+ENTRIES = (BENCHMARK, RESPONSES, TIMINGS, VERDICTS, ITEM_SCORES, SCORES, RUN)
 RESTORE_HINT = "repeat the run, which reuses cached responses, or restore it with `dvc pull`"
 
 

@@ -1,16 +1,19 @@
 """`scores.json`, with each score and its counts, and `scores.parquet`, with each item's part in it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
+from benchlock_frozen.catalogue import SHARE, Range
 from benchlock_frozen.documents import read_document, write_document
+from benchlock_frozen.hashing import present
 
 SCORES = "scores.json"
 ITEM_SCORES = "scores.parquet"
+VERDICTS = "verdicts.parquet"
 RESTORE_HINT = "score the run with `benchlock score`"
 ITEM_SCHEMA = pl.Schema(
     {
@@ -39,6 +42,23 @@ class Counts:
     unparsed: int = 0
     at_limit: int = 0  # the output ended at `max_tokens`
     unfinished_reasoning: int = 0
+    unreadable: int = 0  # the judge's reply held no usable verdict
+    judge_failed: int = 0
+
+
+@dataclass(frozen=True)
+class JudgeReport:
+    model: str
+    engine: str
+    calls: int
+    model_commit: str | None = None
+    model_hash: str | None = None
+    base_url: str | None = None
+    served_by: Sequence[str] | None = None
+    split: int | None = None  # premises that an NLI model read in several windows
+    unreadable_repeats: int | None = None  # of items that had a readable one too
+    disagreement: float | None = None  # the share of pairs of repeats that differ
+    deviation: float | None = None  # the pooled standard deviation of repeats
 
 
 @dataclass(frozen=True)
@@ -48,15 +68,25 @@ class Score:
     high: float | None
     counts: Counts
     answered_value: float | None = None  # over the answered items alone, if some were not
+    range: Range = SHARE  # a judge may have its own
+    judge: JudgeReport | None = None
 
     def record(self) -> dict[str, object]:
-        answered = {} if self.answered_value is None else {"answered_value": self.answered_value}
-        return {"value": self.value, "low": self.low, "high": self.high, **asdict(self.counts), **answered}
+        optional = present(
+            answered_value=self.answered_value,
+            range=None if self.range == SHARE else list(self.range),
+            judge=self.judge and present(**vars(self.judge)),
+        )
+        return {"value": self.value, "low": self.low, "high": self.high, **asdict(self.counts), **optional}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         counts = Counts(**{name: record[name] for name in Counts.__match_args__ if name in record})
-        return cls(record["value"], record["low"], record["high"], counts, record.get("answered_value"))
+        judge = {key: value for key, value in record.get("judge", {}).items() if key in JudgeReport.__match_args__}
+        optional = (record.get("answered_value"), tuple(record.get("range", SHARE)))
+        return cls(
+            record["value"], record["low"], record["high"], counts, *optional, JudgeReport(**judge) if judge else None
+        )
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,13 @@ from benchlock_frozen.instances import InstanceSet
 from benchlock_frozen.pins import pin_name
 from benchlock_frozen.publishing import publishing
 from benchlock_frozen.runs import BENCHMARK, ENTRIES, RESPONSES, RUN, TIMINGS, StoredRun, write_run
-from benchlock_frozen.scores import ITEM_SCORES, SCORES
+from benchlock_frozen.scores import ITEM_SCORES, SCORES, VERDICTS
 from benchlock_frozen.tables import has_column
+from benchlock_frozen.verdicts import Verdict, read_verdicts
 from benchlock_runner.execution.engine import Engine
-from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.session import Session
+from benchlock_runner.judging.panel import Meter, Panel
+from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.items import ItemScorer
 from benchlock_runner.scoring.run_scores import write_scores
 from benchlock_runner.scoring.written_labels import check_label_metric
@@ -29,6 +31,7 @@ _MARKS = {
     TIMINGS: "inference_seconds",
     SCORES: "response_hash",
     ITEM_SCORES: "gold",
+    VERDICTS: "claim",
 }
 
 
@@ -39,7 +42,8 @@ def make_run(
     chat: bool,
     score: bool,
     out: Path,
-    progress: Progress,
+    meter: Meter,
+    panel: Panel,
     generate_choices: bool = False,
 ) -> StoredRun:
     """The run keeps a copy of `benchmark`, so it can be scored again wherever it goes."""
@@ -52,15 +56,40 @@ def make_run(
         assert benchmark
         for metric in benchmark.scenarios[name].metrics.values():
             check_label_metric(metric.name, name)
+    book = _try_judges(benchmark, panel, out) if benchmark and score else None
     with publishing(out, ENTRIES) as staging:
+        _keep_verdicts(out, staging)
         if benchmark:
             _copy(benchmark, staging / BENCHMARK)
-        responses, provenance, timings = session.run(progress)
+        with meter() as progress:
+            responses, provenance, timings = session.run(progress)
         write_run(staging, instances.name, instances.prompt_hash, session.chat, provenance, responses)
         write_document(staging / TIMINGS, asdict(timings))
-        if benchmark and score:
-            write_scores(StoredRun.open(staging), FrozenBenchmark.open(staging / BENCHMARK), staging)
+        if book:
+            write_scores(StoredRun.open(staging), FrozenBenchmark.open(staging / BENCHMARK), book, staging)
     return StoredRun.open(out)
+
+
+def _stored_verdicts(benchmark: FrozenBenchmark, panel: Panel, *folders: Path) -> list[Verdict]:
+    panel.check(judges := benchmark.judges)
+    return [verdict for folder in dict.fromkeys(folders) if judges for verdict in read_verdicts(folder)]
+
+
+def _try_judges(benchmark: FrozenBenchmark, panel: Panel, out: Path) -> VerdictBook:
+    """A judge whose verdicts are stored is not opened, since it may never be needed."""
+    stored = _stored_verdicts(benchmark, panel, out)
+    known = {verdict.question.judge for verdict in stored}
+    for judge in benchmark.judges:
+        panel.announce(judge)
+        if judge not in known:
+            panel.try_out(judge)
+    return VerdictBook(stored, panel)
+
+
+def _keep_verdicts(folder: Path, staging: Path) -> None:
+    """They may have been paid for, so they outlast a run that asks no judge."""
+    if (folder / VERDICTS).is_file():
+        shutil.copyfile(folder / VERDICTS, staging / VERDICTS)
 
 
 def _copy(benchmark: FrozenBenchmark, target: Path) -> None:
@@ -99,14 +128,16 @@ def _refuse_foreign(folder: Path, names: Iterable[str]) -> None:
             raise BenchlockError("this is not part of a run, and would be replaced", hint, path)
 
 
-def rescore(folder: Path, benchmark: Path | None, out: Path | None) -> Path:
+def rescore(folder: Path, benchmark: Path | None, out: Path | None, panel: Panel) -> Path:
     """Returns the folder that holds the new scores."""
     run = StoredRun.open(folder)
     if benchmark is None and not (folder / BENCHMARK).is_dir():
         hint = "name the frozen benchmark with --benchmark DIR"
         raise BenchlockError("the run was made from instances alone, so it holds no references", hint, folder)
     scoring = FrozenBenchmark.open(benchmark or folder / BENCHMARK)
-    _refuse_foreign(out or folder, (ITEM_SCORES, SCORES))
-    with publishing(out or folder, (ITEM_SCORES, SCORES)) as staging:
-        write_scores(run, scoring, staging)
-    return out or folder
+    out, entries = out or folder, (VERDICTS, ITEM_SCORES, SCORES)
+    _refuse_foreign(out, entries)
+    with publishing(out, entries) as staging:
+        _keep_verdicts(out, staging)
+        write_scores(run, scoring, VerdictBook(_stored_verdicts(scoring, panel, out, folder), panel), staging)
+    return out

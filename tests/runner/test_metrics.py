@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from benchlock_frozen.catalogue import CATALOGUE
 from benchlock_frozen.numerals import last_number
+from benchlock_runner.scoring.metrics import SCORERS
 from benchlock_runner.scoring.normalizers import NORMALIZERS
-from benchlock_runner.scoring.scorers import SCORERS
 from support import CHOICES
 
 CONTINUATION = {"generate": None, "answer": None, "continuation": "{{ a }}"}

@@ -1,7 +1,6 @@
 """Loading a spec: as much of it as is sound, and every problem with the rest."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from benchlock_compiler.library import project_folder
@@ -73,8 +72,6 @@ def _read_scenario(
     if bad_templates:
         raise BenchlockError.of(bad_templates)
     return [
-        replace(
-            ScenarioReader(node, matrix, seed, templates).read(cell, form, metrics), metric_inputs=(*reader.inputs,)
-        )
+        ScenarioReader(node, matrix, seed, templates).read(cell, form, metrics, reader.inputs)
         for cell, matrix in matrix_cells(name, node)
     ]

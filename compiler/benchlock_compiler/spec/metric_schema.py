@@ -1,5 +1,7 @@
 """The part of the spec's JSON Schema that describes `metrics`."""
 
+from importlib.metadata import entry_points
+
 from benchlock_compiler.spec.schema_parts import (
     IDENTIFIER,
     LITERAL,
@@ -48,6 +50,7 @@ _STRUCTURES: dict[str, Schema] = {
     "value": {"type": "string"},
     "range": {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2},
 }
+_ENGINES = sorted(entry_points(group="benchlock.engines").names)
 _COMMON = {
     "name": {"enum": metric_names(), "description": "The metric."},
     "as": typed("string", "The name that its scores carry.", pattern=NAME_PATTERN),
@@ -57,7 +60,8 @@ _COMMON = {
 
 def _option(key: str, option: Option) -> Schema:
     if option.kind == "choice":
-        return enum(option.description, *option.values)
+        installed = _ENGINES if option is JUDGE_MODEL["engine"] else ()
+        return enum(option.description, *dict.fromkeys([*option.values, *installed]))
     kind = _STRUCTURES[key] if option.kind == "structure" else _KINDS.get(option.kind)
     return (kind or {"type": "string", "minLength": 1}) | {"description": option.description}
 

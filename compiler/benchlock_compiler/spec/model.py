@@ -1,6 +1,6 @@
 """A checked spec, with its matrices expanded and its templates compiled."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -86,7 +86,7 @@ class Scenario:
     cut: Cut | None
     metrics: Mapping[str, Metric]
     ignore: frozenset[str]
-    metric_inputs: tuple[MetricInput, ...] = ()
+    metric_inputs: Sequence[MetricInput]
 
     @property
     def prompt_templates(self) -> list[Template]:

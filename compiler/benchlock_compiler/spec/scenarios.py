@@ -1,11 +1,12 @@
 """Reading one scenario of a spec, for each combination of its matrix."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
+from benchlock_compiler.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import GeneratorSource, Source
 from benchlock_compiler.spec.model import Cut, Generate, Join, Scenario, Shots
 from benchlock_compiler.spec.sources import read_source
@@ -98,7 +99,7 @@ class ScenarioReader:
         self._seed = seed
         self._templates = templates
 
-    def read(self, name: str, form: Form, metrics: Mapping[str, Metric]) -> Scenario:
+    def read(self, name: str, form: Form, metrics: Mapping[str, Metric], inputs: Sequence[MetricInput]) -> Scenario:
         node = self._node
         chat = node.setting("chat", {})
         cut = self._cut()
@@ -123,6 +124,7 @@ class ScenarioReader:
             overflow="cut" if cut else node.setting("overflow", "error"),
             cut=cut,
             metrics=metrics,
+            metric_inputs=inputs,
             ignore=frozenset(node.setting("ignore", ())),
             **{key: self._template(node, key) for key in _TEMPLATES},
         )

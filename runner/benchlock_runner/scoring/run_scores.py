@@ -1,34 +1,53 @@
 """Scoring a stored run against a frozen benchmark."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 from benchlock_frozen.benchmark import FrozenBenchmark
-from benchlock_frozen.catalogue import CATALOGUE, Aggregate
+from benchlock_frozen.catalogue import Aggregate
 from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.judges import judge_of
 from benchlock_frozen.runs import StoredRun
 from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, Scores
 from benchlock_frozen.tables import frame_of, write_table
+from benchlock_frozen.verdicts import write_verdicts
+from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.items import ItemScore, ItemScorer
+from benchlock_runner.scoring.judge_reports import judge_report
 from benchlock_runner.scoring.summaries import Summary, average, summarize
 
 
-def write_scores(run: StoredRun, benchmark: FrozenBenchmark, folder: Path) -> None:
+def write_scores(run: StoredRun, benchmark: FrozenBenchmark, book: VerdictBook, folder: Path) -> None:
     if run.prompt_hash != benchmark.prompt_hash:
         cause = f"the run answered other prompts than those of {benchmark.folder}"
         raise BenchlockError(cause, "run that benchmark; unchanged requests come from the cache", run.folder)
     by_id = {(response.scenario, response.id): response for response in run.responses()}
-    summaries: dict[str, dict[str, Summary]] = {}
-    rows = []
-    for name, scenario in benchmark.scenarios.items():
-        references = benchmark.references(name)
-        responses = [by_id[name, reference.id] for reference in references]
-        summaries[name] = {}
-        for label, metric in scenario.metrics.items():
-            items = list(map(ItemScorer(metric), responses, references))
-            summaries[name][label] = summarize(items, responses, CATALOGUE[metric.name].is_share)
-            rows += [_item_row(item, label) for item in items]
+    references = {name: benchmark.references(name) for name in benchmark.scenarios}
+    responses = {name: [by_id[name, entry.id] for entry in references[name]] for name in references}
+    metrics = {(name, label): metric for name, s in benchmark.scenarios.items() for label, metric in s.metrics.items()}
+    judges = {key: judge for key, metric in metrics.items() if (judge := judge_of(metric))}
+
+    def scored(keys: Iterable[tuple[str, str]]) -> dict[tuple[str, str], list[ItemScore]]:
+        scorers = {key: ItemScorer(metrics[key], run.chat, book, key[1]) for key in keys}
+        return {key: list(map(scorer, responses[key[0]], references[key[0]])) for key, scorer in scorers.items()}
+
+    # What costs nothing comes first, in case it fails.
+    items = scored(key for key in metrics if key not in judges) | book.settle(lambda: scored(judges))
+    verdicts = defaultdict(list)
+    for verdict in book.used:
+        verdicts[verdict.call.scenario, verdict.call.metric].append(verdict)
+    summaries: dict[str, dict[str, Summary]] = defaultdict(dict)
+    for key, metric in metrics.items():
+        name, label = key
+        summary = summarize(items[key], responses[name], metric)
+        report = judge_report(judges[key], items[key], verdicts[key]) if key in judges else None
+        summaries[name][label] = replace(summary, score=replace(summary.score, judge=report))
+    rows = (_item_row(item, label) for name, label in metrics for item in items[name, label])
+    if judges:
+        write_verdicts(folder, book.used)
     aggregates = _aggregates(benchmark.aggregates, summaries)
     write_table(folder / ITEM_SCORES, frame_of(rows, ITEM_SCHEMA))
     Scores(

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from benchlock_frozen.credit import UNPARSED, Credit
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.references import Reference
 from benchlock_frozen.responses import Output
-from benchlock_runner.scoring.scorers import UNPARSED, Verdict
 
 # A written label has no length to correct for, so the two agree.
 LABEL_METRICS = ("accuracy", "accuracy_norm")
@@ -20,12 +20,12 @@ def check_label_metric(name: str, scenario: str) -> None:
         raise BenchlockError(cause, "remove the metric with --set 'metrics=[accuracy]'")
 
 
-def label_verdict(output: Output, reference: Reference) -> Verdict:
+def label_credit(output: Output, reference: Reference) -> Credit:
     text = "" if output.reasoning_finished is False else output.text or ""
     index = _chosen(text, output.labels or (), reference.choices or ())
     if index is None:
         return UNPARSED
-    return Verdict(
+    return Credit(
         float(index in (reference.gold_index or ())), reference.choices[index] if reference.choices else str(index)
     )
 

@@ -1,0 +1,1 @@
+"""The judges that scoring is handed: engines, and models of entailment."""

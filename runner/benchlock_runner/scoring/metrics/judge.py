@@ -1,0 +1,83 @@
+"""A judge's verdicts on an answer, combined by the spec's formula."""
+
+import json
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from benchlock_frozen.credit import Answer, Credit
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.formulas import Formula, FormulaFault, number
+from benchlock_frozen.judges import SOLE_CALL, JudgeModel, Message, Parse, rubric_field
+from benchlock_frozen.references import Reference
+from benchlock_frozen.verdicts import Question
+from benchlock_runner.scoring.fencing import disarmed, fenced
+from benchlock_runner.scoring.hearings import Hearing, RepeatedCredit, Unjudged
+from benchlock_runner.scoring.metrics.registry import scorer
+from benchlock_runner.scoring.replies import read_verdict
+
+ROUNDING = 1e-9
+
+
+def judge_question(options: Mapping[str, Any], prompt: str, system: str | None, judged: str, repeat: int) -> Question:
+    decoding = (options["chat"], options["max_tokens"], float(options["temperature"]))
+    return Question(JudgeModel.of(options), prompt, system, None, *decoding, repeat, judged)
+
+
+@scorer("judge")
+def judge(answer: Answer, reference: Reference, hearing: Hearing, **options: Any) -> Credit:
+    judged = disarmed(answer.text.strip() if options["fence"] else answer.text)
+    shown = fenced(judged) if options["fence"] else judged
+
+    def message(call: str, kind: Message) -> str | None:
+        around = reference.fields.get(rubric_field(hearing.metric, call, kind))
+        return None if around is None else shown.join(around)
+
+    parses = {call: Parse(**parse) for call, parse in sorted(options["calls"].items())}
+    questions = [
+        (call, judge_question(options, message(call, "prompt") or "", message(call, "system"), judged, repeat))
+        for repeat in range(options["repeats"])
+        for call in parses
+    ]
+    replies = hearing.ask(questions)
+    values: list[float | None] = []
+    reads, faults = [], []
+    for start in range(0, len(replies), len(parses)):
+        try:
+            verdicts = {
+                call: read_verdict(reply, parses[call], judged, reference.id)
+                for call, reply in zip(parses, replies[start:], strict=False)
+            }
+            values.append(_value({"gold": list(reference.gold), **reference.fields, **verdicts}, options))
+            reads.append(verdicts[SOLE_CALL] if verdicts.keys() == {SOLE_CALL} else verdicts)
+        except Unjudged as fault:
+            values.append(None)
+            faults.append(fault)
+    if not reads:
+        raise faults[0]
+    read = reads[0] if isinstance(reads[0], str) else json.dumps(reads[0], ensure_ascii=False)
+    mean = math.fsum(value for value in values if value is not None) / len(reads)
+    return RepeatedCredit(mean, read.encode(errors="replace").decode(), repeats=tuple(values))
+
+
+def _value(scope: Mapping[str, Any], options: Mapping[str, Any]) -> float:
+    low, high = options["range"]
+    try:
+        for requirement in options["require"] or ():
+            if not number(_formula(requirement)(scope)):
+                raise FormulaFault(f"it breaks {requirement}")
+        value = number(_formula(options["value"])(scope))
+    except FormulaFault as fault:
+        raise Unjudged("unreadable", f"the verdict cannot be used: {fault}") from None
+    if not low - ROUNDING <= value <= high + ROUNDING:
+        raise Unjudged("unreadable", f"the value {value:g} is outside the range of {low:g} to {high:g}")
+    return float(min(max(value, low), high))
+
+
+@cache
+def _formula(source: str) -> Formula:
+    try:
+        return Formula(source)
+    except FormulaFault as fault:
+        raise BenchlockError(f"this release cannot read the formula {source!r}: {fault}", "upgrade benchlock") from None

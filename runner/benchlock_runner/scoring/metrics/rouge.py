@@ -1,0 +1,48 @@
+"""ROUGE, by rouge-score, on tokens of any script."""
+
+import unicodedata
+from functools import cache, lru_cache
+from typing import Any
+
+import regex
+
+from benchlock_frozen.credit import Answer, Credit
+from benchlock_frozen.references import Reference
+from benchlock_frozen.words import UNSPACED
+from benchlock_runner.scoring.metrics.registry import scorer
+
+_TOKEN = regex.compile(rf"(?V1)[{UNSPACED}]\p{{M}}*|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+|\p{{So}}")
+_MEASURES = {"f1": "fmeasure", "recall": "recall", "precision": "precision"}
+
+
+class _Tokenizer:
+    def __init__(self, tokens: str, stem: bool) -> None:
+        from rouge_score.tokenizers import DefaultTokenizer
+
+        self._tokens = tokens
+        self._ascii = lru_cache(2**16)(DefaultTokenizer(stem).tokenize)  # stemming is the slow part
+
+    def tokenize(self, text: str) -> list[str]:
+        if self._tokens == "characters":
+            return [character for character in text if not character.isspace()]
+        if self._tokens == "ascii":
+            return [token for word in text.split() for token in self._ascii(word)]
+        words = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+        return [token for word in words for token in (self._ascii(word) if word.isascii() else [word])]
+
+
+@cache
+def _rouge_scorer(variant: str, tokens: str, stem: bool) -> Any:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    return RougeScorer([variant], tokenizer=_Tokenizer(tokens, stem))
+
+
+@scorer("rouge")
+def rouge(answer: Answer, reference: Reference, variant: str, measure: str, stem: bool, tokens: str) -> Credit:
+    text = answer.text.strip()
+    # A text may be too short for a bigram, or be all punctuation.
+    if tokens == "unicode" and text and text in map(str.strip, reference.gold):
+        return Credit(1.0, text)
+    scores = [_rouge_scorer(variant, tokens, stem).score(gold, text)[variant] for gold in reference.gold]
+    return Credit(float(max(getattr(score, _MEASURES[measure]) for score in scores)), text)

@@ -1,0 +1,56 @@
+"""Metrics that compare a short answer with the best of its references."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from benchlock_frozen.credit import UNPARSED, Answer, Credit
+from benchlock_frozen.numerals import last_number
+from benchlock_frozen.references import Reference
+from benchlock_frozen.words import stands_alone
+from benchlock_runner.scoring.metrics.registry import scorer
+from benchlock_runner.scoring.normalizers import NORMALIZERS
+
+_YES_NO = frozenset({"yes", "no", "noanswer"})
+
+
+def _best(answer: Answer, reference: Reference, normalize: str, compare: Callable[[str, str], float]) -> Credit:
+    """Against the best reference. A blank answer or reference never earns credit."""
+    text, normalized = answer.text.strip(), NORMALIZERS[normalize]
+    credits = [compare(normalized(text), normalized(gold)) for gold in reference.gold if text and gold.strip()]
+    return Credit(float(max(credits, default=0)), text)
+
+
+@scorer("exact_match")
+def exact_match(answer: Answer, reference: Reference, normalize: str) -> Credit:
+    return _best(answer, reference, normalize, lambda text, gold: text == gold)
+
+
+@scorer("substring_match")
+def substring_match(answer: Answer, reference: Reference, normalize: str, whole_words: bool) -> Credit:
+    return _best(answer, reference, normalize, lambda text, gold: occurs(gold, text, whole_words))
+
+
+def occurs(part: str, text: str, whole_words: bool) -> bool:
+    return stands_alone(part, text) if whole_words else bool(part) and part in text
+
+
+@scorer("token_f1")
+def token_f1(answer: Answer, reference: Reference, normalize: str, exact_yes_no: bool) -> Credit:
+    def overlap(text: str, gold: str) -> float:
+        is_exact = exact_yes_no and not _YES_NO.isdisjoint((text, gold))
+        return text == gold if is_exact else _f1(text.split(), gold.split())
+
+    return _best(answer, reference, normalize, overlap)
+
+
+def _f1(words: Sequence[str], gold: Sequence[str]) -> float:
+    shared = (Counter(words) & Counter(gold)).total()
+    return 2 * shared / (len(words) + len(gold)) if shared else 0.0
+
+
+@scorer("number_match")
+def number_match(answer: Answer, reference: Reference) -> Credit:
+    if (found := last_number(answer.text)) is None:
+        return UNPARSED
+    written, value = found
+    return Credit(float(any(gold[1] == value for gold in map(last_number, reference.gold) if gold)), written)

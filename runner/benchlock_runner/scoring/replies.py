@@ -1,0 +1,95 @@
+"""Reading the verdict in a judge's reply."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import regex
+
+from benchlock_frozen.judges import Parse
+from benchlock_frozen.verdicts import Reply
+from benchlock_frozen.words import stands_alone
+from benchlock_runner.scoring.extraction import captured, matches
+from benchlock_runner.scoring.hearings import Unjudged
+
+_OBJECT_START = regex.compile(r"""\{\s*["']""")
+_BRACE = regex.compile("[{}]")
+_BARE = regex.compile(r"\s*\w+(?:\.\d*)?\s*")
+_CUT = "the reply was cut at the judge's `max_tokens`"
+_BROKEN = object()  # something that sets out to be a JSON object, and is none
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    verdict: object
+    is_planted: bool  # the judged text holds it too, so the judge may be quoting
+    is_bare: bool = False  # a word or a number, which any honest text may hold
+
+
+def read_verdict(reply: Reply, parse: Parse, judged: str, instance_id: str) -> Any:
+    if reply.status == "refused":
+        _refuse(reply.error or "the judge refused")
+    if reply.finish_reason == "length" and parse.match == "last":
+        _refuse(_CUT)
+    if parse.pattern is None:
+        planted = [value for value in _objects(judged, nested=True) if value is not _BROKEN]
+        candidates = [_Candidate(value, value in planted) for value in _objects(reply.reply or "")]
+    else:
+        candidates = list(_pattern_candidates(reply, parse.pattern, judged, instance_id))
+    if not candidates:
+        _refuse(_CUT if reply.finish_reason == "length" else "the reply holds no verdict")
+    chosen = candidates[-1 if parse.match == "last" else 0]
+    if chosen.is_planted:
+        own = [candidate for candidate in candidates if not candidate.is_planted]
+        if chosen.is_bare or not own or any(candidate.verdict != own[0].verdict for candidate in own):
+            _refuse("the verdict stands in the response too, so it may be a quotation")
+        chosen = own[0]
+    if chosen.verdict is _BROKEN:
+        _refuse("the reply's verdict is not valid JSON")
+    return chosen.verdict
+
+
+def _pattern_candidates(reply: Reply, pattern: str, judged: str, instance_id: str) -> Iterator[_Candidate]:
+    text = reply.reply or ""
+    # The pattern itself is no test of the response: tied to a line's start, it may match only the quotation.
+    response = "" if _BARE.fullmatch(text) else _folded(judged)
+    for match in matches(pattern, text, instance_id):
+        if reply.finish_reason != "length" or match.end() < len(text):  # 1 may be the start of 10
+            is_planted = stands_alone(_folded(match[0]), response)
+            yield _Candidate(captured(match).strip(), is_planted, bool(_BARE.fullmatch(match[0])))
+
+
+def _refuse(cause: str) -> NoReturn:
+    raise Unjudged("unreadable", cause)
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _objects(text: str, nested: bool = False) -> Iterator[object]:
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+    position = 0
+    while start := _OBJECT_START.search(text, position):
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            value, end = _BROKEN, None
+        position = start.end() if nested else end or _closing(text, start.start()) or start.end()
+        yield value
+
+
+def _closing(text: str, start: int) -> int | None:
+    depth = 0
+    for brace in _BRACE.finditer(text, start):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.end()
+    return None
+
+
+def _without_repeats(pairs: Sequence[tuple[str, object]]) -> dict[str, object]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key has two values")
+    return found

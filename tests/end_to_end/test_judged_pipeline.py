@@ -1,0 +1,41 @@
+"""A judge's verdicts under real git and DVC."""
+
+import shutil
+from pathlib import Path
+
+import benchlock
+from benchlock.pipeline import write_pipeline
+from judge_server import scripted_judge
+from support import command, commit, git, read_json
+
+RUN = "artifacts/runs/quiz/recorded"
+STAGE = "score-quiz-on-recorded"
+JUDGE = {"name": "judge", "model": "grader", "engine": "openai", "prompt": "{{ response }}"}
+
+
+def test_a_fresh_clone_scores_again_without_the_judge(project):
+    def spec(value):
+        project.spec([{"q": "one", "a": "x"}], id="{{ q }}", metrics=[JUDGE | {"value": value}])
+
+    git("init", "--quiet")
+    command("dvc", "init", "--quiet")
+    project.write(".dvc/config", "[core]\ncheck_update = false\nanalytics = false\n")
+    project.write("answers.jsonl", [{"id": "s/one", "text": "An answer."}])
+    spec("{{ verdict.marks / 4 }}")
+    with scripted_judge(lambda prompt: '{"marks": 2}') as judge:
+        benchmark = {"spec": "spec.yaml", "judge-base-url": judge.url}
+        model = {"model": "answers.jsonl", "engine": "replay"}
+        project.write("params.yaml", {"benchmarks": {"quiz": benchmark}, "models": {"recorded": model}})
+        write_pipeline(Path())
+        command("dvc", "repro", STAGE)
+        commit()
+        git("clone", "--quiet", ".", "clone")
+        shutil.copytree(".dvc/cache/files", "clone/.dvc/cache/files")
+        command("dvc", "checkout", cwd="clone")
+        spec("{{ verdict.marks / 8 }}")
+        benchlock.compile("spec.yaml", "clone/artifacts/frozen/quiz")
+        command(
+            "dvc", "repro", "--single-item", STAGE, cwd="clone", BENCHLOCK_CACHE=str(project.folder / "empty-cache")
+        )
+    values = [read_json(Path(side, RUN, "scores.json"))["scenarios"]["s"]["judge"]["value"] for side in (".", "clone")]
+    assert (values, len(judge.requests)) == ([0.5, 0.25], 1)
