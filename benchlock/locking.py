@@ -14,6 +14,7 @@ from benchlock_compiler.sources.downloads import local_copy
 from benchlock_compiler.sources.hub import hub_commit
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.spec.tree import Place
+from benchlock_compiler.token_counts import TOKENIZER_FILE
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hub_files import is_commit, model_config, required_file
 from benchlock_frozen.pins import LOCK_FILE, SECTIONS, Pins, Section, pin_name
@@ -82,6 +83,7 @@ def _of_spec(spec: str, options: CompileOptions) -> Iterator[Remote]:
     for source in (source for source in found.datasets if not is_commit(source.revision)):
         resolve = partial(hub_commit, source.dataset, source.revision, source.place)
         yield Remote("datasets", pin_name(source.dataset, source.revision), resolve)
+    yield from (Remote("tokenizers", name, partial(_commit_of, name, TOKENIZER_FILE)) for name in found.tokenizers)
     yield from (_named("models", name, Path()) for name in hub_judges(found.judges))
     mirror = Mirror.read(options.mirror)
     for link in found.urls:
@@ -101,9 +103,12 @@ def _named(section: Section, name: str, path: Path) -> Remote:
         raise BenchlockError(f"{name} is a local folder, which is known by its content and needs no pin")
     if section == "models":
         return Remote(section, name, lambda: model_config(repository, revision or None).parent.name)
-    return Remote(
-        section, name, lambda: required_file(repository, "tokenizer_config.json", revision or None).parent.name
-    )
+    return Remote(section, name, partial(_commit_of, name, "tokenizer_config.json"))
+
+
+def _commit_of(name: str, file: str) -> str:
+    repository, _, revision = name.partition("@")
+    return required_file(repository, file, revision or None).parent.name
 
 
 def _url_hash(url: str, sha256: str | None, mirrored: Path | None, place: Place) -> str:

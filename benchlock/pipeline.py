@@ -106,7 +106,7 @@ def _stages(params: Node) -> Iterator[tuple[str, Stage]]:
         compiling = {
             "cmd": [_CHECK, f"benchlock compile {_compile_arguments(name, benchmark)} --out {frozen}"],
             "deps": _compile_dependencies(reads[name]),
-            **_pins_read({"datasets": reads[name].datasets, "urls": reads[name].urls}),
+            **_pins_read(_remotes(reads[name])),
             "outs": [frozen],
         }
         yield f"compile-{name}", compiling
@@ -147,6 +147,12 @@ def _with_judges(scoring: Stage, run: str, name: str, benchmark: Node, judges: l
         **_pins_read({"models": hub_judges(judges)}),
         "outs": [*scoring["outs"], {f"{run}/{VERDICTS}": {"persist": True}}],
     }
+
+
+def _remotes(found: Dependencies) -> dict[Section, object]:
+    """A tokenizer with no pin of its own follows that of its model."""
+    unpinned = set(found.tokenizers) - Pins.find(Path()).entries["tokenizers"].keys()
+    return {"datasets": found.datasets, "urls": found.urls, "tokenizers": found.tokenizers, "models": unpinned}
 
 
 def _pins_read(uses: dict[Section, object]) -> Stage:

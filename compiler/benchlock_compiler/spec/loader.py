@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchlock_compiler.library import project_folder
+from benchlock_compiler.spec.aggregate_axes import written_out
 from benchlock_compiler.spec.aggregates import read_aggregates
 from benchlock_compiler.spec.layering import read_with_bases, with_overrides, with_scenario_bases, without_nulls
 from benchlock_compiler.spec.metric_schema import JUDGE_KEYS
 from benchlock_compiler.spec.metrics import MetricReader
 from benchlock_compiler.spec.model import Scenario, Spec
-from benchlock_compiler.spec.scenarios import ScenarioReader, form_of, matrix_cells, template_problems
+from benchlock_compiler.spec.scenarios import ScenarioReader, cells, form_of, template_problems
 from benchlock_compiler.spec.schema import SCHEMA
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.spec.validation import Violation, violations
@@ -49,7 +50,10 @@ def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Proble
         and not _within(faults, "aggregates")
     ):
         metrics = {scenario.name: scenario.metrics for scenario in scenarios}
-        aggregates = read_aggregates(tree["aggregates"].entries, metrics, problems)
+        try:
+            aggregates = read_aggregates(written_out(tree["aggregates"].entries, scenarios), metrics, problems)
+        except BenchlockError as error:
+            problems += error.problems
     return Spec(str(tree.setting("name", path.stem)), tuple(scenarios), aggregates, (*files, *templates.files))
 
 
@@ -71,7 +75,5 @@ def _read_scenario(
     metrics = {} if bad_metrics or any(_within(faults, key) for key in JUDGE_KEYS) else reader.read(problems)
     if bad_templates:
         raise BenchlockError.of(bad_templates)
-    return [
-        ScenarioReader(node, matrix, seed, templates).read(cell, form, metrics, reader.inputs)
-        for cell, matrix in matrix_cells(name, node)
-    ]
+    readers = (ScenarioReader(node, cell, seed, templates) for cell in cells(node, templates))
+    return [each.read(name, form, metrics, reader.inputs) for each in readers]
