@@ -96,7 +96,7 @@ def print_scores(folder: Path, as_json: bool) -> None:
 
 def _judge_lines(scenario: str | None, metric: str, score: "Score") -> Iterator[str]:
     if judge := score.judge:
-        yield f"{metric} is judged by {judge.model} ({judge.engine})."
+        yield f"{metric}: judged by {judge.model} ({judge.engine})."
         if judge.disagreement is not None:
             spread = f"in {judge.disagreement:.1%} of pairs, with a deviation of {_number(judge.deviation)}"
             yield f"{scenario}.{metric}: the judge's repeats differ {spread}."

@@ -63,8 +63,7 @@ def _render(scenario: Scenario, scope: Scope) -> Question:
         gold = _answers(scenario.answer, scope)
         gold_index = _positions(scenario.answer, gold, choices) if choices else None
     else:
-        assert choices and gold_index
-        gold = tuple(choices[index] for index in gold_index)
+        gold = tuple(choices[index] for index in gold_index) if choices and gold_index else ()
     cue = scenario.cue.text(scope) if scenario.cue else ""
     return Question(contexts or (prompt,), cue, choices, continuation, gold, gold_index)
 

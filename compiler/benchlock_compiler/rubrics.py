@@ -25,6 +25,11 @@ class Rubric:
     messages: Mapping[str, Template]  # by the field that keeps each
     formulas: Sequence[tuple[Place, Formula]]
 
+    @property
+    def reads_gold(self) -> bool:
+        names = [*(template.names for template in self.messages.values()), *(each.names for _, each in self.formulas)]
+        return any(GOLD in read for read in names)
+
     def fields_for(self, reference: Reference) -> dict[str, object]:
         scope = {GOLD: list(reference.gold), **reference.fields}
         for place, formula in self.formulas:

@@ -34,7 +34,8 @@ class MetricInfo:
     higher_is_better: bool = True
     is_share: bool = True  # a mean of credits between 0 and 1
     revision: int = 1  # raised whenever a metric's results change; part of the scoring hash
-    gold_is_whole: bool = True  # any one gold text, given as the answer, earns full marks
+    # What it needs of the gold: any `one` of its texts earns full marks, `all` are wanted, or `none` is read.
+    gold: Literal["one", "all", "none"] = "one"
     is_judged: bool = False  # it asks another model
     fields: tuple[str, ...] = ()  # the `reference` fields that it reads, besides those that its options name
 
@@ -127,19 +128,19 @@ CATALOGUE: Mapping[str, MetricInfo] = {
         "The share of the wanted answers that occur in the answer.",
         TEXT_FORMS,
         {"normalize": _normalize("case"), "whole_words": _WHOLE_WORDS, **_WANTED},
-        gold_is_whole=False,
+        gold="all",
     ),
     "list_recall": MetricInfo(
         "The share of the wanted answers that equal an entry of a comma-separated list.",
         TEXT_FORMS,
         {"normalize": _normalize("words"), **_WANTED, "enough": _open("count", "So many answers earn full marks.")},
-        gold_is_whole=False,
+        gold="all",
     ),
     "list_precision": MetricInfo(
         "The share of a comma-separated list's entries that each equal another wanted answer.",
         TEXT_FORMS,
         {"normalize": _normalize("words"), **_WANTED},
-        gold_is_whole=False,
+        gold="all",
     ),
     "rouge": MetricInfo(
         "ROUGE against the best reference.",
@@ -152,28 +153,26 @@ CATALOGUE: Mapping[str, MetricInfo] = {
         },
     ),
     "ndcg": MetricInfo(
-        "nDCG, with linear gain, of a ranking written as `3 > 1 > 2`.", TEXT_FORMS, _RANKING, gold_is_whole=False
+        "nDCG, with linear gain, of a ranking written as `3 > 1 > 2`.", TEXT_FORMS, _RANKING, gold="none"
     ),
     "reciprocal_rank": MetricInfo(
-        "One over the place of a ranking's first id with a grade above 0.", TEXT_FORMS, _RANKING, gold_is_whole=False
+        "One over the place of a ranking's first id with a grade above 0.", TEXT_FORMS, _RANKING, gold="none"
     ),
     "citation_recall": MetricInfo(
         "The share of statements that their cited passages entail.",
         TEXT_FORMS,
         _CITATIONS,
-        gold_is_whole=False,
+        gold="none",
         is_judged=True,
     ),
     "citation_precision": MetricInfo(
         "The share of citations that help to entail their statement.",
         TEXT_FORMS,
         _CITATIONS,
-        gold_is_whole=False,
+        gold="none",
         is_judged=True,
     ),
-    "judge": MetricInfo(
-        "Another model's verdict on the answer.", TEXT_FORMS, _JUDGE, gold_is_whole=False, is_judged=True
-    ),
+    "judge": MetricInfo("Another model's verdict on the answer.", TEXT_FORMS, _JUDGE, gold="none", is_judged=True),
     "perplexity": MetricInfo(
         "exp(-total log-probability of the gold text / total units).",
         LIKELIHOOD_FORMS,

@@ -43,7 +43,7 @@ def metric(
             tuple(forms),
             {parameter.name: _option(parameter) for parameter in parameters},
             revision=revision,
-            gold_is_whole=False,
+            gold="all",
             fields=tuple(fields),
         )
         return CustomMetric(info, function)

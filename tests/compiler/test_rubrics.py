@@ -1,10 +1,13 @@
 """What the compiler checks of a judge, and what formulas can and cannot do."""
 
+import re
+
 import pytest
+from ruamel.yaml import YAML
 
 import benchlock
 from benchlock_frozen.formulas import Formula, FormulaFault
-from support import ROWS
+from support import ROOT, ROWS
 
 JUDGE = {"name": "judge", "model": "m", "prompt": "{{ question }} {{ response }}", "value": "{{ verdict.score }}"}
 REFERENCE = {"question": "{{ q }}"}
@@ -43,6 +46,27 @@ def test_mistakes_stop_compilation(project, keys, message):
     error = project.error(reference=REFERENCE, metrics=[metric])
     assert message in error
     assert "spec.yaml:" in error
+
+
+def test_a_scenario_needs_an_answer_only_if_a_metric_reads_it(project):
+    keys = {"answer": None, "reference": REFERENCE | {"wanted": ["x"]}}
+    spec = project.spec(**keys, metrics=[JUDGE, {"name": "recall", "of": "wanted"}])
+    assert benchlock.check(spec)["code"].to_list() == ["few-items"]
+    assert benchlock.compile(spec, "frozen").references()["gold"].to_list() == [[]] * len(ROWS)
+    assert benchlock.show("frozen")["gold"].to_list() == [[]]
+    for metric in ("recall", JUDGE | {"prompt": "{{ gold }} {{ response }}"}):
+        assert "needs `answer`" in project.error(**keys, metrics=[metric])
+
+
+def test_the_manuals_examples_compile(project):
+    spec, *metrics = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/judges.md").read_text(), re.DOTALL)
+    project.write("questions.jsonl", [{"question": "Why?", "answer": "So."}])
+    for name in ("points.jinja", "sentences.jinja"):
+        project.write(name, "{{ response }}")
+    overrides = {f"reference.{name}": ["x"] for name in ("points", "passages")}
+    first = benchlock.compile(project.write("spec.yaml", spec), "frozen").version
+    overrides["metrics"] = [YAML(typ="safe").load(metric) for metric in metrics]
+    assert benchlock.compile("spec.yaml", "frozen", overrides=overrides).version != first
 
 
 def test_an_aggregate_keeps_to_one_range(project):

@@ -50,6 +50,27 @@ def test_a_model_that_knows_no_entailment_gives_no_score(project, tiny):
     assert (item["status"], "not 0 or 1" in item["answer"]) == ("unreadable", True)
 
 
+def test_a_t5_that_writes_its_verdict(project, tiny):
+    import torch
+    import transformers
+
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny.folder("t5"))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny.folder("t5"))
+    lessons = {
+        f"premise: {PASSAGES[1]} hypothesis: {claim}": label for claim, label in (("They do.", "1"), ("Zzzzz!", "0"))
+    }
+    optimizer = torch.optim.Adam(model.parameters(), 0.003)
+    for text, label in list(lessons.items()) * 50:
+        target = torch.tensor([[tokenizer.convert_tokens_to_ids(label), tokenizer.eos_token_id]])
+        model(**tokenizer(text, return_tensors="pt"), labels=target).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    for part in (model, tokenizer):
+        part.save_pretrained("taught")
+    run = cited(project, ["They do [2].", "Zzzzz [2]!"], {"entailment": "taught"}, ["citation_recall"])
+    assert run.item_scores()["value"].to_list() == [1, 0]
+
+
 def test_a_judge_decides_entailment_and_each_question_is_put_once(project, monkeypatch):
     def script(prompt):
         return f'{{"supported": {str(BRIDGE in prompt and "Question 0? 1902" in prompt).lower()}}}'

@@ -45,7 +45,7 @@ class Case:
     @cached_property
     def lettered(self) -> dict[str, str]:
         """If the gold is a letter: the options that the prompt lists as A, B and so on."""
-        if self.reference.gold[0] not in tuple(string.ascii_uppercase):
+        if not self.reference.gold or self.reference.gold[0] not in tuple(string.ascii_uppercase):
             return {}
         found = dict(_LETTERED.findall(self.bodies[0]))
         return found if len(found) > 1 and "".join(sorted(found)) == string.ascii_uppercase[: len(found)] else {}

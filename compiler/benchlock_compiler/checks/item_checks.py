@@ -55,7 +55,7 @@ def stop_in_gold(case: Case) -> str | None:
 
 
 def gold_too_long(case: Case, count_tokens: TokenCounter | None) -> str | None:
-    if case.request.decoding is None:
+    if case.request.decoding is None or not case.reference.gold:
         return None
     golds = [gold.strip() for gold in case.reference.gold]
     estimates = (max(len(gold.split()), len(gold.encode()) // MOST_BYTES_PER_TOKEN) for gold in golds)

@@ -154,7 +154,7 @@ class LopsidedAnswers:
         if indices := case.reference.gold_index:
             self._gold.update(indices)
             self._chances[len(indices), len(case.options)] += 1
-        elif case.reference.gold[0] in case.lettered:
+        elif case.lettered and case.reference.gold[0] in case.lettered:
             self._gold[sorted(case.lettered).index(case.reference.gold[0])] += 1
             self._chances[1, len(case.lettered)] += 1
 

@@ -50,10 +50,14 @@ class MetricReader:
         node = with_spec_judge(node, info, self._spec) if info.is_judged else node
         options = {key: node.setting(key, option.default) for key, option in info.options.items()}
         self._note_fields(node, name, info, options)
+        reads_gold = info.gold != "none" and not (name in CATALOGUE and options.get("of"))
         if name == "judge":
             judge, rubric = read_judge(node, label, self._fields.keys(), self._templates)
             options |= judge
             self.inputs.append(rubric)
+            reads_gold = rubric.reads_gold
+        if reads_gold and self._form == "generate" and "answer" not in self._scenario:
+            raise self._scenario.place.error("the scenario needs `answer`", f"{label} compares with the gold")
         extract = self._extract(node["extract"], info, problems) if "extract" in node else None
         changed = {key: _plain(value) for key, value in options.items() if value != info.options[key].default}
         return Metric(name, info.revision, changed, extract)

@@ -53,8 +53,8 @@ def form_of(node: Node) -> Form:
         need("answer", "answer_index", hint="gold is never guessed: give its value or its position")
     elif "answer_index" in node:
         problems.append(node["answer_index"].place.problem("`answer_index` needs `choices` or `contexts`"))
-    elif "generate" in node:
-        need("answer")
+    elif "generate" in node and "shots" in node:
+        need("answer", hint="shots are solved examples")
     if problems:
         raise BenchlockError.of(problems)
     if "generate" in node:

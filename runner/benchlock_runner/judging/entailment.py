@@ -43,7 +43,6 @@ class EntailmentEngine(Engine):
         revision = settings.options.get("revision")
         self._checkpoint = find_checkpoint(settings.model, str(revision) if revision else None, settings.pins)
         self._device = choose_device(settings.device)
-        self._dtype = "float32" if settings.dtype == "auto" else settings.dtype
 
     @property
     def identity(self) -> Mapping[str, Any]:
@@ -117,6 +116,13 @@ class EntailmentEngine(Engine):
         except (RuntimeError, AssertionError) as error:
             cause = f"the device {self._device} cannot take it: {first_line(error)}"
             raise BenchlockError(cause, "use --judge-option device=cpu") from None
+
+    @cached_property
+    def _dtype(self) -> str:
+        """The usual T5 has 11 billion weights, and is run in bfloat16."""
+        if self.settings.dtype != "auto":
+            return self.settings.dtype
+        return "bfloat16" if self._device.startswith("cuda") and self._label is None else "float32"
 
     @cached_property
     def _label(self) -> int | None:
