@@ -16,6 +16,7 @@ from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError, Problem
 from benchlock_frozen.hub_files import is_commit
+from benchlock_frozen.judges import JudgeModel, judges_of
 
 
 class Pattern(NamedTuple):
@@ -41,6 +42,7 @@ class Dependencies:
     datasets: list[HubSource]  # those that no mirror holds
     urls: list[UrlSource]
     tokenizers: list[str]  # on the hub, and not named by their commit
+    judges: list[JudgeModel]  # which scoring asks
 
 
 def dependencies(path: Path, options: CompileOptions) -> Dependencies:
@@ -59,6 +61,7 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
         [source for source in sources if isinstance(source, HubSource) and not mirror.hub_pattern(source)],
         [source for source in sources if isinstance(source, UrlSource) and not mirror.member_path(source)],
         sorted({name.text for name in tokenizers if not (name.file or is_commit(name.text.partition("@")[2]))}),
+        judges=judges_of(metric for scenario in spec.scenarios for metric in scenario.metrics.values()),
     )
 
 

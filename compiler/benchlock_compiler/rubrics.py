@@ -1,6 +1,6 @@
 """A judge's rubric, rendered for each item around the place where the response will stand."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from jinja2 import nodes
@@ -25,6 +25,11 @@ class Rubric:
     messages: Mapping[str, Template]  # by the field that keeps each
     formulas: Sequence[tuple[Place, Formula]]
 
+    @property
+    def reads_gold(self) -> bool:
+        names = [*(template.names for template in self.messages.values()), *(each.names for _, each in self.formulas)]
+        return any(GOLD in read for read in names)
+
     def fields_for(self, reference: Reference) -> dict[str, object]:
         scope = {GOLD: list(reference.gold), **reference.fields}
         for place, formula in self.formulas:
@@ -33,6 +38,11 @@ class Rubric:
             except FormulaFault as fault:
                 raise place.error(f"the formula fails: {fault}") from None
         return {field: _around_response(template, with_nulls(scope)) for field, template in self.messages.items()}
+
+
+def rubric_sources(inputs: Iterable[object]) -> dict[str, object]:
+    rubrics = (entry for entry in inputs if isinstance(entry, Rubric))
+    return {field: template.source for rubric in rubrics for field, template in rubric.messages.items()}
 
 
 def _around_response(template: Template, scope: Scope) -> list[str]:

@@ -1,7 +1,6 @@
 """Loading a spec: as much of it as is sound, and every problem with the rest."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from benchlock_compiler.library import project_folder
@@ -76,7 +75,5 @@ def _read_scenario(
     metrics = {} if bad_metrics or any(_within(faults, key) for key in JUDGE_KEYS) else reader.read(problems)
     if bad_templates:
         raise BenchlockError.of(bad_templates)
-    scenarios = (
-        ScenarioReader(node, cell, seed, templates).read(name, form, metrics) for cell in cells(node, templates)
-    )
-    return [replace(scenario, metric_inputs=(*reader.inputs,)) for scenario in scenarios]
+    readers = (ScenarioReader(node, cell, seed, templates) for cell in cells(node, templates))
+    return [each.read(name, form, metrics, reader.inputs) for each in readers]

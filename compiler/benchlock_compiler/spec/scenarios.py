@@ -1,11 +1,12 @@
 """Reading one scenario of a spec, for each combination of its matrix."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
+from benchlock_compiler.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import GeneratorSource, Source
 from benchlock_compiler.spec.lengths import check_fill, read_length, sweep
 from benchlock_compiler.spec.model import Cut, Generate, Join, Length, Scenario, Shots
@@ -52,8 +53,8 @@ def form_of(node: Node) -> Form:
         need("answer", "answer_index", hint="gold is never guessed: give its value or its position")
     elif "answer_index" in node:
         problems.append(node["answer_index"].place.problem("`answer_index` needs `choices` or `contexts`"))
-    elif "generate" in node:
-        need("answer")
+    elif "generate" in node and "shots" in node:
+        need("answer", hint="shots are solved examples")
     if problems:
         raise BenchlockError.of(problems)
     if "generate" in node:
@@ -115,7 +116,7 @@ class ScenarioReader:
         self._seed = seed
         self._templates = templates
 
-    def read(self, name: str, form: Form, metrics: Mapping[str, Metric]) -> Scenario:
+    def read(self, name: str, form: Form, metrics: Mapping[str, Metric], inputs: Sequence[MetricInput]) -> Scenario:
         node = self._node
         chat = node.setting("chat", {})
         cut = self._cut()
@@ -146,6 +147,7 @@ class ScenarioReader:
             overflow="cut" if cut else node.setting("overflow", "error"),
             cut=cut,
             metrics=metrics,
+            metric_inputs=inputs,
             ignore=frozenset([*node.setting("ignore", ()), *expected]),
             **{key: self._template(node, key) for key in _TEMPLATES},
         )
