@@ -37,6 +37,9 @@ benchmark: $(VENV)/.benchmarks
 	$(BIN)/python benchmarks/api_rate.py
 	$(BIN)/python benchmarks/diff_speed.py
 	$(BIN)/python benchmarks/against_harness.py
+	$(BIN)/python benchmarks/length_speed.py
+	$(BIN)/python benchmarks/one_document.py
+	$(BIN)/python benchmarks/long_prompt_memory.py
 
 figures: $(VENV)/.installed
 	$(BIN)/python benchmarks/published_figures.py
