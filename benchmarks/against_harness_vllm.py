@@ -35,7 +35,7 @@ cli_evaluate()
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=40, help="the harness needs about 8 s for each, on two cores")
+    parser.add_argument("--items", type=int, default=25, help="how many of the subject's items to run")
     items = parser.parse_args().items
     workload = WORKLOADS["mmlu"]
     workload = replace(workload, splits=workload.splits | {"test": (workload.splits["test"][0], slice(items))})

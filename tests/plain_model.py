@@ -25,7 +25,8 @@ class PlainModel:
         sampling = {"do_sample": True, "temperature": float(temperature)} if temperature else {"do_sample": False}
         new = self.model.generate(ids, max_new_tokens=limit, **sampling)[0, ids.shape[1] :]
         text = self._tokenizer.decode(new, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        return Says(text, "length" if len(new) == limit else "end", tokens=(ids.shape[1], len(new), 0))
+        ending = "end" if new[-1] == self._tokenizer.eos_token_id else "length"
+        return Says(text, ending, tokens=(ids.shape[1], len(new), 0))
 
     def likelihood(self, prompt, continuation):
         context = self.tokens(prompt)
