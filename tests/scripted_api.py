@@ -148,7 +148,8 @@ def scripted(script):
                 super().handle()
 
         def do_GET(self):
-            self.reply({"data": api.models}, 200 if api.models else 404, Content_Type="application/json")
+            status = api.models.code if isinstance(api.models, Status) else 200 if api.models else 404
+            self.reply({"data": api.models if status == 200 else None}, status, Content_Type="application/json")
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -1,10 +1,11 @@
 """The real SDKs against a scripted server: what is sent, what is kept apart, and every fault."""
 
 import asyncio
+import re
 import threading
 import time
+import unicodedata
 from email.utils import formatdate
-from itertools import pairwise
 
 import pytest
 
@@ -113,7 +114,7 @@ def test_every_form_of_retry_after_is_read():
     assert wait(retry_after_ms="1500", retry_after="2") == 1.5
     assert wait(retry_after=formatdate(time.time() + 600, usegmt=True)) == pytest.approx(600, abs=60)
     assert wait("{'@type': 'RetryInfo', 'retryDelay': '37s'}") == 37
-    assert wait(retry_after="soon") is None
+    assert wait(retry_after="soon") is wait(retry_after=formatdate(0, usegmt=True)) is None
 
 
 @every_api
@@ -124,7 +125,7 @@ def test_every_form_of_retry_after_is_read():
         (Status(400, "API key not valid."), "check the key in TEST_KEY"),
         (Status(404, "no such thing"), "check --model"),
         (Status(400, "The model `m` does not exist"), "check --model"),
-        (Status(429, "insufficient_quota"), "add credit"),
+        (Status(429, "insufficient_quota"), "check the account"),
         (Status(429, headers={"Retry_After": "86400"}), "a wait of 86,400 seconds"),
         (Status(400, "Unsupported value: 'temperature' does not support 0"), "sampling=provider"),
     ],
@@ -141,6 +142,19 @@ def test_a_fault_of_the_set_up_stops_at_once(api, run, monkeypatch, engine, faul
 def test_a_server_that_is_not_there_stops_the_run(api, run, engine):
     api.url = f"http://127.0.0.1:{free_port()}/v1"
     assert "that the server is running" in error_of(run, engine)
+
+
+def test_a_stretch_of_failing_prompts_does_not_keep_the_others_from_being_sent(project, api, run):
+    project.compile([{"q": f"{number:03}", "a": "x"} for number in range(200)])
+    api.script = lambda call: Status(500) if call.prompt < "Q: 080" else "x"
+    assert run(retries=0).failed == 80
+
+
+def test_a_run_in_which_every_request_is_rejected_stops(project, api, run):
+    project.compile([{"q": f"{number}", "a": "x"} for number in range(200)])
+    api.script = lambda call: Status(400, "max_tokens is far too high")
+    assert "far too high" in error_of(run)
+    assert len(api.calls) < 100
 
 
 def test_an_outage_does_not_use_up_every_requests_retries(project, api, run):
@@ -256,10 +270,9 @@ def test_a_message_is_split_for_the_cache_only_on_request(project, api, run):
     run("anthropic", concurrency=1)
     whole, api.calls = api.calls, []
     assert [len(call.body["messages"][0]["content"]) for call in whole] == [1] * 6
-    assert all(first.prompt < second.prompt for first, second in pairwise(whole))
     run("anthropic", concurrency=1, prompt_cache="split")
-    assert [marked(call) for call in api.calls] == [[f"Q: {letter * 9000}\n"] for letter in "xxxyyy"]
-    assert [call.prompt for call in api.calls] == [call.prompt for call in whole]
+    assert sorted(map(marked, api.calls)) == [[f"Q: {letter * 9000}\n"] for letter in "xxxyyy"]
+    assert sorted(call.prompt for call in api.calls) == sorted(call.prompt for call in whole)
 
 
 @every_api
@@ -287,10 +300,68 @@ def test_a_server_that_wants_the_newer_name_for_the_limit_gets_it(api, run):
 
 
 def test_other_weights_behind_the_same_name_miss_the_cache(api, run):
-    for root, calls in [("step-100", 8), ("step-100", 8), ("step-200", 16), (None, 16)]:
-        api.models = root and [{"id": "m", "root": root}]
+    for root, calls in [("step-100", 8), ("step-100", 8), ("step-200", 16)]:
+        api.models = [{"id": "m", "root": root}]
         run()
-        assert len(api.calls) == calls
+        assert (len(api.calls), read_json("run/run.json")["options"]["weights"]) == (calls, root)
+
+
+def test_a_server_that_cannot_name_its_weights_adds_nothing_to_their_cache(project, api, run):
+    api.models = [{"id": "m", "root": "step-100"}]
+    run()
+    api.models = Status(503)
+    with pytest.warns(benchlock.BenchlockWarning, match="cached responses are those of step-100"):
+        run()
+    project.compile(prompt="NEW {{ q }}")
+    assert "which weights it serves" in error_of(run, retries=0)
+    assert len(api.calls) == len(ROWS)
+
+
+def test_an_answer_that_the_servers_window_would_cut_is_skipped_until_the_window_grows(project, api, run):
+    project.compile(overflow="skip")
+    for window, skipped in [(107, 8), (108, 0)]:
+        api.models = [{"id": "m", "max_model_len": window}]
+        assert run().scores()["skipped"][0] == skipped
+
+
+def test_reasoning_that_the_template_opened_and_the_limit_cut_is_not_an_answer(api, run):
+    api.script = lambda call: Says("answer 3", "length") if "question 3" in call.prompt else f"Hm.</think>{right(call)}"
+    with pytest.warns(benchlock.BenchlockWarning, match="opens_reasoning=true"):
+        run()
+    assert run(opens_reasoning=True).scores().select("value", "unfinished_reasoning").row(0) == (7 / 8, 1)
+
+
+@pytest.mark.parametrize("start", [[], ["<s>"]], ids=["start token left out", "listed"])
+@pytest.mark.parametrize("after", [["\n"], ["</s>"], []], ids=["text", "end token", "end token left out"])
+def test_only_the_prompts_own_tokens_are_scored(project, api, run, start, after):
+    def echo(call):
+        own = re.findall(r"\s*\S+", unicodedata.normalize("NFC", call.prompt))
+        tokens = [*start, *own, *after]
+        logprobs = {"tokens": tokens, "token_logprobs": [None, *[-1.0] * (len(tokens) - 1)]}
+        return Says(call.prompt + "\n" * (after == ["\n"]), logprobs=logprobs, tokens=(len(own) + 1, 1, 0))
+
+    project.compile([{"q": "cafe\u0301?", "a": "no", "options": ["no", "not at all"]}], **CHOICES)
+    api.script = echo
+    assert run(chat=False).responses()["logprobs"].to_list() == [[-1, -3]]
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kind"),
+    [
+        (400, "Output blocked by content filtering policy", "filtered"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 32768", "too_long"),
+        (429, "Request too large for this model on tokens per min", "request"),
+        (400, "Incorrect API key provided", "setup"),
+        (403, "blocked", "doubtful"),
+    ],
+)
+def test_how_a_providers_words_are_taken(status, message, kind):
+    assert status_fault(status, message, {}).kind == kind
+
+
+def test_one_forbidden_item_does_not_stop_a_run_that_works(api, run):
+    api.script = on_third(lambda call: Status(403))
+    assert [run(concurrency=1).failed for _ in range(2)] == [1, 1]
 
 
 def test_answers_from_two_versions_of_a_model_are_pointed_out(api, run):
@@ -353,6 +424,21 @@ class TestGeneratedChoices:
         assert items.select("answer", "value").rows() == [(read, float(read == "answer 3"))] * 2
         assert "A. answer 3\nB. no\nC. yes\n" in api.calls[0].prompt
 
+    @pytest.mark.parametrize(
+        ("options", "text", "read"),
+        [
+            (["1", "2", "3"], "1.5", None),
+            (["E. coli", "C. elegans", "S. aureus"], "C. elegans", "C. elegans"),
+            (list("ABCD"), "B. Vitamin C", "B"),
+            (list("ABCD"), "C. Both A and B.", "C"),
+            (list("ABCD"), "A. B. C. D.", None),
+        ],
+    )
+    def test_text_that_looks_like_a_label(self, project, api, run, options, text, read):
+        project.compile([{"q": "?", "a": options[0], "options": options}], **CHOICES)
+        api.script = lambda call: text
+        assert run(generate_choices=True).item_scores()["answer"][0] == read
+
     def test_what_needs_log_probabilities_is_refused_before_any_call(self, project, api, run):
         project.compile(OPTIONS, **CHOICES | {"metrics": ["perplexity"]})
         assert "perplexity of s needs log-probabilities" in error_of(run, generate_choices=True)
@@ -371,7 +457,9 @@ class TestGeneratedChoices:
         ({"options": {"concurency": 2}}, "did you mean 'concurrency'"),
         ({"options": {"timeout": "nan"}}, "a number above 0"),
         ({"options": {"input_price": 1}}, "both input_price and output_price"),
+        ({"options": {"body.client_secret": KEY}}, "put it in the environment"),
         ({"options": {"body.stream": True}}, "cannot be passed on"),
+        ({"options": {"body.generationConfig.topP": 1}}, "cannot be passed on"),
         ({"options": {"body.x": "{broken"}}, "not valid JSON"),
         ({"base_url": f"http://me:{KEY}@127.0.0.1:9/v1"}, "cannot hold a user"),
         ({"base_url": "127.0.0.1:9"}, "not an address"),

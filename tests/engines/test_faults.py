@@ -22,6 +22,7 @@ KILLS = 20
 COUNT = 400
 MANY = [{"q": f"number {number}", "a": "x", "options": ["x", "the quick fox"]} for number in range(COUNT)]
 CONCURRENCY = 4
+IN_FLIGHT = 2 * CONCURRENCY  # sent, or answered and being stored
 
 
 def echo(call):
@@ -69,7 +70,7 @@ def test_twenty_kills_of_an_api_run_repeat_only_what_was_in_flight(project, priv
         settings = {"engine": "openai", "base_url": api.url, "options": {"concurrency": CONCURRENCY}}
         resumed = kill_often(project, private_cache, "m", settings)
     assert resumed.responses()["text"].to_list() == prompts
-    assert len(api.calls) <= COUNT + KILLS * CONCURRENCY
+    assert len(api.calls) <= COUNT + KILLS * IN_FLIGHT
 
 
 @pytest.fixture
@@ -99,7 +100,7 @@ def test_ctrl_c(api_run, private_cache):
     status, message = ending(process)
     assert (status, "the same command goes on from there" in message) == (130, True)
     assert ending(start())[0] == 0
-    assert COUNT <= len(api.calls) <= COUNT + CONCURRENCY
+    assert COUNT <= len(api.calls) <= COUNT + IN_FLIGHT
 
 
 def test_a_disk_that_fills_during_the_run(project, api_run):
@@ -111,7 +112,7 @@ def test_a_disk_that_fills_during_the_run(project, api_run):
     assert (status, "check that the disk has room" in message, tree_bytes("run")) == (2, True, before)
     assert 0 < len(api.calls) < COUNT
     assert ending(start())[0] == 0
-    assert len(api.calls) <= COUNT + CONCURRENCY
+    assert len(api.calls) <= COUNT + IN_FLIGHT
 
 
 def test_a_disk_that_fills_while_the_results_are_written(project, api_run):

@@ -10,6 +10,7 @@ import pytest
 import benchlock
 from benchlock_frozen.instances import Part, Request
 from benchlock_runner.execution.cluster.placement import Placement, place
+from benchlock_runner.execution.cluster.pool import Pool, _Share
 from benchlock_runner.execution.cluster.shares import split
 from benchlock_runner.execution.tasks import Task
 from support import cli, error_of, journal_rows, read_json, wait_until
@@ -45,6 +46,21 @@ def test_a_workers_own_error_reaches_the_user(project, tiny, cluster):
     project.compile()
     flags = ["--model", tiny.folder("encoder"), "--ray", cluster.address, "--workers", 1]
     assert "not causal" in cli("run", "frozen", *flags, status=2, **cluster.environment).stderr
+
+
+def test_a_request_that_kills_workers_is_singled_out():
+    pool = Pool(tasks("abcdefgh"), None, Placement(1, 1, 0))
+    pool._has_finished_any = True
+    pool._shares.put(_Share(list(range(8))))
+    answered = []
+    while not pool._shares.empty():
+        share = pool._shares.get()
+        if 5 in share.indices:
+            pool._redo(_Share(share.indices, share.deaths + 1), RuntimeError("killed"))
+        else:
+            answered += share.indices
+    failed = [index for report in pool._reports.queue for index, _ in report.finished]
+    assert (sorted(answered), failed) == ([0, 1, 2, 3, 4, 6, 7], [5])
 
 
 def test_workers_without_an_address_start_a_cluster_here(project, tiny):

@@ -69,6 +69,7 @@ class Engine(ABC):
     """Users' engines override `capabilities`, `identity`, `execute` and `close`. The rest is internal."""
 
     capabilities = Capabilities()
+    keeps_skips = True  # whether the identity decides which prompts fit
 
     def __init__(self, settings: EngineSettings) -> None:
         self.settings = settings

@@ -12,7 +12,9 @@ from benchlock_frozen.errors import BenchlockError, suggest
 from benchlock_frozen.hashing import canonical
 
 T = TypeVar("T")
-_SECRET = re.compile(r"(.*\.)?(api[-_]?key|key|(hf_|auth_|use_auth_)?token|authorization|password)", re.I)
+_SECRET = re.compile(
+    r"(.*\.)?(key|token|authorization)|.*(api[-_]?key|secret|password|(hf|auth|access|api|bearer)[-_]?token)", re.I
+)
 _WORDS = {"True": True, "False": False, "None": None}
 
 

@@ -32,6 +32,7 @@ class Progress:
         self._on_note = on_note
         self._started = time.monotonic()
         self.notes: list[str] = []
+        self.cached = 0
         self.requests = 0
         self.finished_requests = 0
         self.expected_tokens = 0  # shrinks when an answer ends before its limit

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from benchlock_frozen.errors import warn
 from benchlock_frozen.instances import Instance
 from benchlock_frozen.journal import Journal, open_journal
 from benchlock_frozen.responses import Output, Response
@@ -13,6 +14,7 @@ from benchlock_runner.execution.adaptation import adapt, refuse_unserved
 from benchlock_runner.execution.contract import checked_outputs
 from benchlock_runner.execution.engine import Engine, Workload
 from benchlock_runner.execution.progress import Progress, Usage
+from benchlock_runner.execution.symptoms import served_by, symptoms
 from benchlock_runner.execution.tasks import Task
 
 
@@ -73,17 +75,15 @@ class Session:
             pending, cached = self._pending(outputs)
             if cached:
                 progress.note(f"{cached:,} of {len(self._keys):,} requests are in the cache")
-            progress.requests = len(pending)
+            progress.cached, progress.requests = cached, len(pending)
             if pending:
                 outputs |= self._compute(pending, journal, progress)
             inference_seconds = progress.seconds if progress.tokens else 0.0
             provenance = self._engine.provenance(journal.note("engine", self._engine.notes))
         responses = self._responses(outputs)
-        if self._identity and self._ignores_temperature(responses):
-            progress.note("every item's samples are the same, so the engine or its server may ignore `temperature`")
-        served_by = sorted({output.served_by for output in outputs.values() if output.served_by})
-        if len(served_by) > 1:
-            progress.note(f"several models answered: {', '.join(served_by)}; a new `revision` option starts afresh")
+        for symptom in symptoms(self._adapted, responses) if self._identity else ():
+            progress.notes.append(symptom)
+            warn(symptom)
         timings = Timings(
             len(self._keys),
             cached,
@@ -94,7 +94,9 @@ class Session:
             progress.notes,
             progress.usage,
         )
-        provenance = replace(provenance, served_by=served_by or None, generated_choices=bool(self.labelled_scenarios))
+        provenance = replace(
+            provenance, served_by=served_by(responses) or None, generated_choices=bool(self.labelled_scenarios)
+        )
         return responses, provenance, timings
 
     def _compute(self, pending: Mapping[str, Task], journal: Journal, progress: Progress) -> dict[str, Output]:
@@ -104,7 +106,7 @@ class Session:
             with closing(checked_outputs(self._engine, list(pending.values()), progress)) as results:
                 for finished in results:
                     new = {keys[index]: output for index, output in finished}
-                    journal.add(new.items())
+                    journal.add(pair for pair in new.items() if self._engine.keeps_skips or pair[1].status != "skipped")
                     outputs |= new
                     progress.finished_requests += len(new)
         except BaseException:
@@ -112,15 +114,6 @@ class Session:
                 progress.note(f"{kept:,} new responses are in the cache; the same command goes on from there")
             raise
         return outputs
-
-    def _ignores_temperature(self, responses: Sequence[Response]) -> bool:
-        varieties = [
-            len({output.text for output in response.outputs})
-            for entry, response in zip(self._adapted, responses, strict=True)
-            if response.status == "ok" and (decoding := entry.tasks[0].decoding)
-            if decoding.temperature and decoding.samples > 1
-        ]
-        return len(varieties) > 1 and max(varieties) == 1
 
     def _responses(self, outputs: Mapping[str, Output]) -> list[Response]:
         in_order = (outputs[key] for key in self._keys)

@@ -11,7 +11,8 @@ from benchlock_frozen.responses import Output
 # A written label has no length to correct for, so the two agree.
 LABEL_METRICS = ("accuracy", "accuracy_norm")
 _LEAD = re.compile(r"^(?:the )?(?:(?:correct|best|final) )?(?:answer|option|choice|letter)\b(?: is)?:?\s*", re.I)
-_LABEL = re.compile(r"[(\[]?(\w+)(?:[.):\]]+\s*(.*))?")
+_LABEL = re.compile(r"[(\[]?(\w+)(?:[.):\]]+(?:\s+(.*))?)?")
+_HEDGE = re.compile(r"(?:or|and|,|/)\s|[(\[]?\w[.)\]](?:\s|$)")
 
 
 def check_label_metric(name: str, scenario: str) -> None:
@@ -34,11 +35,16 @@ def _chosen(text: str, labels: Sequence[str], choices: Sequence[str]) -> int | N
     """The first line must be a label, or a choice in full. "A cat" and "A or B" name nothing."""
     line = _LEAD.sub("", re.sub("[*`]", "", text).strip()).partition("\n")[0].strip()
     folded = [label.casefold() for label in labels]
-    if (match := _LABEL.fullmatch(line)) and match[1].casefold() in folded:
-        others = set(re.findall(r"(\w+)(?:[.):\]]|$)", match[2] or "")) & set(labels) - {match[1]}
-        return None if others else folded.index(match[1].casefold())
+    match = _LABEL.fullmatch(line)
+    labelled = folded.index(match[1].casefold()) if match and match[1].casefold() in folded else None
+    if match and labelled is not None and not match[2]:
+        return labelled
     named = [index for index, choice in enumerate(choices) if _plain(choice) == _plain(line)]
-    return named[0] if len(named) == 1 else None
+    if len(named) == 1:
+        return named[0]
+    return (
+        None if match and _HEDGE.match(match[2] or "") and set(re.findall(r"\w+", match[2])) & set(labels) else labelled
+    )
 
 
 def _plain(text: str) -> str:

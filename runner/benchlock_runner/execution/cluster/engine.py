@@ -16,6 +16,8 @@ from benchlock_runner.execution.engines import engine_class, open_engine
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
 
+_OTHER_ACCELERATORS = {"HPU", "TPU", "NPU"}
+
 
 class RayEngine(Engine):
     def __init__(self, name: str, settings: EngineSettings, address: str | None, workers: int | None) -> None:
@@ -61,6 +63,12 @@ class RayEngine(Engine):
 
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
         workload = self._engine.workload(tasks)
+        if not any(node.get("GPU") for node in self._nodes) and (
+            kinds := _OTHER_ACCELERATORS & set().union(*self._nodes)
+        ):
+            hint = "run without Ray, and spread the model with --option tensor_parallel_size=N"
+            if self.settings.device != "cpu":
+                raise BenchlockError(f"replicas are placed on GPUs or CPUs, and this cluster has {min(kinds)}s", hint)
         placement = place(self._nodes, self._engine.gpus, self._workers)
         from benchlock_runner.execution.cluster.pool import Pool
         from benchlock_runner.execution.cluster.shipping import Shipper

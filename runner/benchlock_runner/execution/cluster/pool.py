@@ -41,6 +41,8 @@ class Pool:
         self._lock = threading.Lock()
         self._is_over = False
         self._equipped = 0
+        self._deaths = 0
+        self._has_finished_any = False
 
     def run(self, shares: Sequence[list[int]], progress: Progress) -> Iterator[Finished]:
         for indices in shares:
@@ -118,10 +120,9 @@ class Pool:
                 if report.problems:
                     raise BenchlockError.of(report.problems)
                 finished = [(left.pop(position), output) for position, output in report.finished]
+                self._has_finished_any |= bool(finished)
                 self._reports.put(Report(finished, report.tokens, report.notes))
-        except ray.exceptions.RayTaskError:
-            raise
-        except ray.exceptions.RayError as error:
+        except ray.exceptions.RayError as error:  # also a fault of its device, which leaves it unusable
             self._equipped -= 1
             self._discard(replica)
             deaths = 1 + (share.deaths if len(left) == len(share.indices) else 0)
@@ -130,12 +131,19 @@ class Pool:
         return True
 
     def _redo(self, share: _Share, error: Exception) -> None:
-        if share.deaths >= MOST_DEATHS:
-            failed = Output(status="failed", error=f"{share.deaths} workers died on this share: {_cause(error)}")
-            self._reports.put(Report([(index, failed) for index in share.indices]))
-        elif share.indices:
-            self._reports.put(Report([], notes=["a worker died; what it had not finished goes to another"]))
-            self._shares.put(share)
+        """A share that keeps killing workers is halved, until the request that does it stands alone."""
+        indices = share.indices
+        self._deaths += 1
+        if not self._has_finished_any and self._deaths >= MOST_DEATHS * self._placement.workers:
+            raise BenchlockError(f"{self._deaths} workers died before any request was answered: {_cause(error)}")
+        self._reports.put(Report([], notes=[f"a worker died, and its work goes to another: {_cause(error)}"]))
+        if len(indices) == 1 and share.deaths >= MOST_DEATHS:
+            failed = Output(status="failed", error=f"workers die on this request: {_cause(error)}")
+            self._reports.put(Report([(indices[0], failed)]))
+            return
+        half = len(indices) // 2 if share.deaths > 1 else 0
+        for part in filter(None, (indices[half:], indices[:half])):
+            self._shares.put(_Share(part, share.deaths))
 
     def _discard(self, replica: Any) -> None:
         with suppress(ray.exceptions.RayError):

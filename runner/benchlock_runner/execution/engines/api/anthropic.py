@@ -19,7 +19,6 @@ _REASONS: Mapping[object, FinishReason] = {
     "end_turn": "end",
     "stop_sequence": "stop",
     "max_tokens": "length",
-    "model_context_window_exceeded": "length",
 }
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
@@ -72,6 +71,8 @@ def _read(task: Task, reply: Any) -> Output:
     text = None if reply.content is None else "".join(block.text for block in blocks if block.type == "text")
     if reply.stop_reason == "refusal":
         return refused("refusal", getattr(getattr(reply, "stop_details", None), "explanation", None), text)
+    if reply.stop_reason == "model_context_window_exceeded":
+        raise Fault("too_long", "the model's window ended before its answer did")
     if reply.stop_reason not in _REASONS:
         raise unfinished(reply.stop_reason)
     reasoning = "".join(block.thinking for block in blocks if block.type == "thinking") or None

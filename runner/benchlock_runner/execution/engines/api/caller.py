@@ -30,7 +30,7 @@ class Caller:
 
     async def __call__(self, send: Callable[[], Awaitable[T]], tokens: int) -> T:
         """`tokens` is an estimate, for the rate limit. Raises only `Fault`."""
-        failures = 0
+        attempt = failures = 0
         seen = self.successes
         while True:
             await self._wait_for_turn(tokens)
@@ -48,7 +48,8 @@ class Caller:
             # While other calls get through, a rate limit is only a queue, and uses up no attempt.
             failures += not (fault.kind == "limited" and self.successes > seen)
             seen = self.successes
-            await self._back_off(fault, failures)
+            await self._back_off(fault, failures, attempt)
+            attempt += 1
 
     async def _wait_for_turn(self, tokens: int) -> None:
         async with self._turn:
@@ -60,7 +61,7 @@ class Caller:
     def _hold(self, seconds: float) -> None:
         self._next_start = max(self._next_start, time.monotonic() + seconds)
 
-    async def _back_off(self, fault: Fault, failures: int) -> None:
+    async def _back_off(self, fault: Fault, failures: int, attempt: int) -> None:
         self._has_connected |= fault.kind != "unreachable"
         if not self._has_connected and failures > min(FIRST_CONTACT_RETRIES, self._options.retries):
             raise Fault("setup", fault.message, "check --base-url, and that the server is running")
@@ -72,5 +73,5 @@ class Caller:
             raise fault
         self.retries += 1
         if not fault.retry_after:
-            doubled = FIRST_WAIT_SECONDS * 2 ** min(max(failures - 1, 0), 16)
+            doubled = FIRST_WAIT_SECONDS * 2 ** min(attempt, 16)
             await asyncio.sleep(min(doubled, LONGEST_WAIT_SECONDS) * random.uniform(0.75, 1))

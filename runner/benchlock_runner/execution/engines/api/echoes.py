@@ -1,6 +1,7 @@
 """Log-likelihoods from a completion that echoes its prompt's tokens."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -28,17 +29,20 @@ class Echo:
             raise Fault("setup", "the server answered without the log-probabilities that were asked for", _HINT)
         expected = count(completion, "usage", "prompt_tokens")
         # Servers differ in whether they list the start token, and an end token that was generated.
-        for length in (expected, expected - 1, len(tokens) - 1):
-            if 0 < length <= len(tokens) <= length + 1 and _spells(tokens[:length], prompt):
-                rivals = getattr(given, "top_logprobs", None) or [None] * length
-                return cls(tokens[:length], logprobs[:length], rivals[:length])
-        raise Fault("setup", "the server's log-probabilities are not those of the prompt's tokens", _HINT)
+        has_more_text = len(completion.choices[0].text or "") > len(prompt)
+        lists_next = has_more_text or len(tokens) > expected or not (tokens[-1] and _spells(tokens, prompt))
+        length = len(tokens) - lists_next
+        if not length or not _spells(tokens[:length], prompt):
+            raise Fault("doubtful", "the server's log-probabilities are not those of the prompt's tokens", _HINT)
+        rivals = getattr(given, "top_logprobs", None) or [None] * length
+        return cls(tokens[:length], logprobs[:length], rivals[:length])
 
 
 def _spells(tokens: Sequence[str], prompt: str) -> bool:
     """By ASCII letters and marks alone, since servers write spaces and partial characters each in their own way."""
     spelt = _plain("".join(_BYTE_TOKEN.sub("", token) for token in tokens))
-    return spelt.endswith(_plain(prompt)) and (len(tokens) > 1 or len(prompt) < 32)
+    forms = (prompt, unicodedata.normalize("NFC", prompt), unicodedata.normalize("NFKC", prompt))
+    return spelt.endswith(tuple(map(_plain, forms)))
 
 
 def _plain(text: str) -> str:

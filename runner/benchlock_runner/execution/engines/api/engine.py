@@ -1,7 +1,9 @@
 """What all API engines share: bounded concurrency, what a fault does to the run, and the count of tokens."""
 
+import asyncio
+import re
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,12 +31,19 @@ from benchlock_runner.execution.tokens.work import SKIPPED
 T = TypeVar("T")
 # Raised whenever a change here could alter a response, which retires what journals hold.
 REVISION = 1
-OUTAGE_REQUESTS = 64  # when this many in a row have used up their retries, the rest are not sent
-_OURS = ("model", "prompt", "messages", "contents", "system", "stream", "n", "echo", "logprobs", "max_tokens")
+# After so many failures in a row, requests are picked at random, in case it is these prompts that fail.
+SCATTER_AFTER = 8
+GIVE_UP_AFTER = 64
+_OURS = re.compile(
+    "model|prompt|messages|contents|system|stream|n|echo|logprobs|temperature|top_?[pk]|seed"
+    "|max_?(completion_|output)?tokens|stop(_?sequences)?",
+    re.IGNORECASE,
+)
 
 
 class ApiEngine(Engine):
     provider: ClassVar[Provider]
+    keeps_skips = False  # the server's window may grow
     takes_sampling: ClassVar[bool] = True  # at the provider's own address
 
     def __init__(self, settings: EngineSettings) -> None:
@@ -46,13 +55,15 @@ class ApiEngine(Engine):
             cause = f"the {settings.engine} engine needs {self.provider.package}, which is not installed"
             raise BenchlockError(cause, "install benchlock with its `api` extra") from None
         self._options = options = parse_options(Options, settings.options)
-        for key in options.body.keys() & _OURS:
+        config = options.body.get("generationConfig")
+        for key in filter(_OURS.fullmatch, [*options.body, *(config if isinstance(config, dict) else ())]):
             raise BenchlockError(f"body.{key} cannot be passed on", "the flags and the spec decide it")
         self._endpoint = Endpoint(self.provider, settings.base_url, options.key_env)
         is_taken = self.takes_sampling or not self._endpoint.is_official
         self._sends_sampling = options.sampling == "spec" or (options.sampling == "auto" and is_taken)
         self._usage = Usage()
-        self._outage = 0
+        self._streak = 0
+        self._has_answered = False
 
     @abstractmethod
     def _connect(self, key: str) -> Any:
@@ -78,6 +89,7 @@ class ApiEngine(Engine):
             revision=options.revision,
             sampling="spec" if self._sends_sampling else "provider",
             reasoning_tokens=options.reasoning_tokens or None,
+            opens_reasoning=options.opens_reasoning or None,
             prompt_cache="split" if options.prompt_cache == "split" else None,
             body=options.body or None,
         )
@@ -102,10 +114,11 @@ class ApiEngine(Engine):
             progress.note("decoding is left to the provider: the spec's temperature, top_p, top_k and seed are unused")
         progress.start(sum(map(self._size, tasks)))
         running: dict[Future[Output], int] = {}
-        with self._session(progress) as portal:
+        with self._session(progress, running) as portal:
             while True:
-                for index in schedule.take(self._options.concurrency - len(running)):
-                    running[portal.start_task_soon(self._outcome, tasks[index], schedule.prefixes[index])] = index
+                # Each place has its next request waiting, so that none stands idle while responses are stored.
+                for index in schedule.take(2 * self._options.concurrency - len(running), self._streak >= SCATTER_AFTER):
+                    running[portal.start_task_soon(self._in_turn, tasks[index], schedule.prefixes[index])] = index
                 if not running:
                     return
                 done = {future: running.pop(future) for future in wait(running, return_when=FIRST_COMPLETED).done}
@@ -117,18 +130,25 @@ class ApiEngine(Engine):
                     future.result()  # a fault of the set-up, raised only once the others are stored
 
     @contextmanager
-    def _session(self, progress: Progress) -> Iterator[Any]:
+    def _session(self, progress: Progress, running: Iterable[Future[Output]]) -> Iterator[Any]:
         """The event loop has a thread of its own, so a notebook's loop is no obstacle and Ctrl-C is prompt."""
         from anyio.from_thread import start_blocking_portal
 
         self._client = self._connect(self._endpoint.key())
         self._caller = Caller(self._options, lambda error: self._fault(error) or _unreadable(error))
         self._usage = progress.usage = progress.usage or Usage()
-        self._outage = 0
+        self._streak = 0
+        self._has_answered = progress.cached > 0
+        self._places = asyncio.Semaphore(self._options.concurrency)
+        self._stop: BenchlockError | None = None
         try:
             with start_blocking_portal() as portal:
-                yield portal
-                portal.call(self._disconnect)
+                try:
+                    yield portal
+                finally:
+                    for future in running:
+                        future.cancel()
+                    portal.call(self._disconnect)
         finally:
             self._usage.cost = self._options.cost(self._usage)
             if self._caller.retries:
@@ -136,28 +156,46 @@ class ApiEngine(Engine):
             if self._caller.successes:
                 progress.note(str(self._usage))
 
+    async def _in_turn(self, task: Task, prefix: int) -> Output:
+        async with self._places:
+            if self._stop:
+                raise self._stop
+            try:
+                return await self._outcome(task, prefix)
+            except BenchlockError as error:
+                self._stop = error
+                raise
+
     async def _outcome(self, task: Task, prefix: int) -> Output:
-        if self._outage >= max(OUTAGE_REQUESTS, 2 * self._options.concurrency):
-            return Output(status="failed", error=f"not sent, after {self._outage} requests in a row had failed")
+        if self._has_given_up:
+            return Output(status="failed", error=f"not sent, after {self._streak} requests in a row had failed")
         try:
             output = await self._answer(task, prefix)
         except Fault as fault:
             return self._faulty(task, fault)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             return self._faulty(task, _unreadable(error))
-        self._outage = 0
+        self._streak = 0
+        self._has_answered = True
+        if self._options.opens_reasoning and task.decoding and output.status == "ok" and not output.reasoning:
+            return replace(output, text="", reasoning=output.raw_text, reasoning_finished=False, finish_reason="length")
         return output
+
+    @property
+    def _has_given_up(self) -> bool:
+        return self._streak >= max(GIVE_UP_AFTER, 2 * self._options.concurrency)
 
     def _faulty(self, task: Task, fault: Fault) -> Output:
         message = self._endpoint.without_key(fault.message)[:MESSAGE_CHARACTERS]
-        if fault.kind == "setup":
+        self._streak += fault.kind not in ("filtered", "too_long")
+        is_hopeless = fault.kind == "doubtful" or (fault.kind == "request" and self._has_given_up)
+        if fault.kind == "setup" or (is_hopeless and not self._has_answered):
             hint = fault.hint and fault.hint.format(key_env=self._endpoint.key_env)
             raise BenchlockError(f"{self.settings.model} at {self._endpoint.url}: {message}", hint) from None
         if fault.kind == "filtered":
             return refused("filtered", message)
         if fault.kind == "too_long" and task.request.overflow == "skip":
             return SKIPPED
-        self._outage += fault.kind in ("passing", "unreachable", "limited")
         return Output(status="failed", error=message)
 
     async def _call(self, task: Task, send: Callable[[], Awaitable[T]]) -> T:

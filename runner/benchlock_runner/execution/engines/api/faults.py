@@ -9,23 +9,32 @@ from email.utils import parsedate_to_datetime
 from typing import Literal
 
 # passing: try again. request: this one fails. setup: every one would fail, so the run stops.
-Kind = Literal["passing", "unreachable", "limited", "request", "too_long", "filtered", "setup"]
+# doubtful: a fault of the set-up, unless other requests have been answered.
+Kind = Literal["passing", "unreachable", "limited", "request", "too_long", "filtered", "doubtful", "setup"]
 MESSAGE_CHARACTERS = 400
 _REJECTED = r"(?:unsupported|not support|unrecognized|unexpected|unknown|deprecated|not permitted)"
 _SAMPLING = r"\b(?:temperature|top_p|top_k|seed)\b"
 _KEY_HINT = "check the key in {key_env}, and that it may use this model"
 # Providers report these under several statuses, so they are known by their words.
 _SETUP = {
-    r"api.key.(?:not.valid|invalid|expired)|invalid.api.key": _KEY_HINT,
-    r"insufficient_quota|credit balance": "add credit to the account",
+    r"api.key.(?:not.valid|invalid|expired)|(?:invalid|incorrect).api.key": _KEY_HINT,
+    r"insufficient_quota|credit balance|api usage limits|location is not supported": "check the account",
     r"is a chat model|not a completion model": "add --chat",
-    r"model_not_found|(?:invalid|unknown) model|models?\b.{0,120}\b(?:does not exist|not found)": "check --model",
-    r"server is pinned to": "check --model",
+    r"default chat template is no longer allowed": "leave out --chat",
+    r"'echo' and 'logprobs'": "add --generate-choices",
+    r"model_not_(?:found|available)|server is pinned to": "check --model",
+}
+# These words could also be quoted from a prompt.
+_DOUBTFUL = {
+    r"(?:invalid|unknown) model|models?\b.{0,120}\b(?:does not exist|not found)": "check --model",
     f"{_REJECTED}.*{_SAMPLING}|{_SAMPLING}.*{_REJECTED}": "--option sampling=provider leaves decoding to the model",
     f"{_REJECTED} (?:request )?(?:parameter|argument|field|name)|extra inputs": "check the `body.` options",
 }
-_TOO_LONG = r"context.length|context window|too long|too many tokens|(?:exceeds|than) the maximum|takes at most"
-_FILTERED = r"content_filter|content_policy|invalid_prompt"
+_TOO_LONG = (
+    r"context.length|context window|too long|too many tokens|(?:exceeds|than) the maximum|takes at most"
+    r"|max_new_tokens\W+ must be"
+)
+_FILTERED = r"content.filter|content.policy|invalid_prompt|requires moderation"
 
 
 @dataclass
@@ -43,17 +52,25 @@ def status_fault(status: int, message: str, headers: Mapping[str, str]) -> Fault
     def says(pattern: str) -> bool:
         return re.search(pattern, message, re.IGNORECASE) is not None
 
-    if status < 500 and (hint := next((hint for pattern, hint in _SETUP.items() if says(pattern)), None)):
-        return Fault("setup", text, hint)
+    def hint(hints: Mapping[str, str]) -> str | None:
+        return next((hint for pattern, hint in hints.items() if says(pattern)), None)
+
+    if status < 500 and hint(_SETUP):
+        return Fault("setup", text, hint(_SETUP))
+    if status == 429 and says("request too large"):  # more tokens than a whole minute allows
+        return Fault("request", text)
     if status in (408, 409, 425, 429) or status >= 500:
-        return Fault("limited" if status == 429 else "passing", text, retry_after=_retry_after(headers, message))
+        wait = _retry_after(headers, message)
+        return Fault("limited" if status == 429 else "passing", text, retry_after=wait if wait and wait > 0 else None)
     if says(_FILTERED):
         return Fault("filtered", text)
     if status in (401, 402, 403):
-        return Fault("setup", text, _KEY_HINT)
+        return Fault("doubtful" if status == 403 else "setup", text, _KEY_HINT)
     if status in (404, 405) or status < 400:
         return Fault("setup", text, "check --model and --base-url")
-    return Fault("too_long" if status == 413 or says(_TOO_LONG) else "request", text)
+    if status == 413 or says(_TOO_LONG):
+        return Fault("too_long", text)
+    return Fault("doubtful" if hint(_DOUBTFUL) else "request", text, hint(_DOUBTFUL))
 
 
 def connection_fault(error: BaseException) -> Fault:

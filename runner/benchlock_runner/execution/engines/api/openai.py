@@ -1,27 +1,28 @@
 """OpenAI's protocol: completions for flat text and for log-probabilities, chat completions for messages."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.hashing import digest, present
 from benchlock_frozen.journal import open_journal
 from benchlock_frozen.responses import FinishReason, Output
 from benchlock_runner.execution.answers import opened_reasoning
-from benchlock_runner.execution.engine import Capabilities
+from benchlock_runner.execution.engine import Capabilities, Finished
 from benchlock_runner.execution.engines.api.echoes import Echo, likelihoods
 from benchlock_runner.execution.engines.api.endpoint import Provider
 from benchlock_runner.execution.engines.api.engine import ApiEngine
 from benchlock_runner.execution.engines.api.faults import Fault, connection_fault, status_fault
+from benchlock_runner.execution.engines.api.listing import Listing, ask_listing
 from benchlock_runner.execution.engines.api.replies import answered, count, refused, unfinished
 from benchlock_runner.execution.engines.api.schedule import marked_blocks
+from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.prompt_order import spelt_out
 from benchlock_runner.execution.tasks import Task, messages
 
 MOST_STOPS = 4
-LISTING_SECONDS = 5
 # TGI and Together have words of their own.
 _REASONS: Mapping[object, FinishReason] = {
     "stop": "end",
@@ -38,26 +39,34 @@ class OpenAIEngine(ApiEngine):
     _limit_key = "max_tokens"
 
     @cached_property
-    def identity(self) -> Mapping[str, Any]:
-        """A private server may be restarted with other weights under the same name."""
-        named = super().identity
-        if self._endpoint.is_official:
-            return named
+    def _listing(self) -> Listing | None:
+        return Listing() if self._endpoint.is_official else ask_listing(self._endpoint, self.settings.model, 0)
+
+    @cached_property
+    def _weights(self) -> str | None:
+        """While the server is away, those that it last named, so that a cached run needs no server."""
         with open_journal({"behind": [self._endpoint.url, self.settings.model]}) as journal:
-            with suppress(Exception):  # if it is down, or lists nothing, what it last said stands
-                journal.set_note("weights", self._listed_weights())
-            return {**named, **present(weights=journal.note("weights", lambda: None))}
+            if self._listing:
+                journal.set_note("weights", self._listing.weights)
+            weights: str | None = journal.note("weights", lambda: None)
+        if weights and not self._listing:
+            warn(f"{self._endpoint.url} does not say what it serves now; cached responses are those of {weights}")
+        return weights
 
-    def _listed_weights(self) -> str | None:
-        from openai import OpenAI
+    def _deciding(self) -> dict[str, object]:
+        return super()._deciding() | present(weights=self._weights)
 
-        with OpenAI(api_key=self._endpoint.key(), base_url=self._endpoint.url, max_retries=0) as client:
-            models = client.models.list(timeout=LISTING_SECONDS).data
-        # vLLM gives the weights' path as `root`. TGI answers to any name, and lists the true one.
-        roots = {model.id: getattr(model, "root", None) or model.id for model in models}
-        only = next(iter(roots.values())) if len(roots) == 1 else None
-        weights = roots.get(self.settings.model, only)
-        return None if weights == self.settings.model else weights
+    def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
+        if tasks and self._listing is None:
+            taken, listing = (
+                self._weights,
+                ask_listing(self._endpoint, self.settings.model, min(self._options.retries, 2)),
+            )
+            if listing.weights != taken if listing else taken:
+                cause = f"{self._endpoint.url} did not say in time which weights it serves"
+                raise BenchlockError(cause, "check the key and that the server is running, and repeat the command")
+            self._listing = listing
+        return super().execute(tasks, progress)
 
     def _connect(self, key: str) -> Any:
         from openai import AsyncOpenAI
@@ -80,6 +89,14 @@ class OpenAIEngine(ApiEngine):
         if task.decoding is None:
             return await self._score(task)
         reply, output = await (self._chat(task, prefix) if task.chat else self._complete(task))
+        needed, window = (
+            count(reply, "usage", "prompt_tokens") + self._limit(task),
+            self._listing and self._listing.window,
+        )
+        if window and needed > window:  # vLLM lowers the limit without a word
+            raise Fault(
+                "too_long", f"with its answer the prompt needs {needed:,} tokens, and the server has {window:,}"
+            )
         tokens = {name: count(reply, "usage", name) or None for name in ("prompt_tokens", "completion_tokens")}
         return replace(
             output,

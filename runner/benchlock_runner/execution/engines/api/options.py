@@ -22,6 +22,7 @@ class Options:
     retries: int = zero_or_more(5)
     sampling: Literal["auto", "spec", "provider"] = "auto"
     reasoning_tokens: int = zero_or_more(0)
+    opens_reasoning: bool = False
     prompt_cache: Literal["auto", "split", "off"] = "auto"
     input_price: float | None = zero_or_more(None)
     output_price: float | None = zero_or_more(None)

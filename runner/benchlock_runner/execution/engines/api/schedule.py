@@ -1,7 +1,8 @@
 """The order of sending: by prompt, and one of each group first, so that the others find its prefix cached."""
 
+import random
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from benchlock_runner.execution.prompt_order import CHARACTERS_PER_TOKEN, PromptOrder
 from benchlock_runner.execution.tasks import Message, Task
@@ -25,8 +26,11 @@ class Schedule:
                 members, self._followers[members[0]] = members[:1], members[1:]
             self._ready += members
 
-    def take(self, most: int) -> list[int]:
-        return [self._ready.popleft() for _ in range(min(most, len(self._ready)))]
+    def take(self, most: int, at_random: bool) -> Iterator[int]:
+        for _ in range(min(most, len(self._ready))):
+            if at_random:
+                self._ready.rotate(random.randrange(len(self._ready)))
+            yield self._ready.popleft()
 
     def finish(self, index: int) -> None:
         self._ready.extendleft(reversed(self._followers.pop(index, ())))

@@ -1,7 +1,7 @@
 """Running jobs on a loaded model: on the prefix tree if the config and a probe allow it, else in batches."""
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -26,8 +26,8 @@ from benchlock_runner.execution.tokens.work import Work
 @torch.inference_mode()
 def run_plan(
     model: Any, plan: Mapping[str | None, Work], decoder: Decoder, limits: Limits, progress: Progress
-) -> Iterator[Finished]:
-    """Each key of `plan` is a reason not to use the tree for that work; None is no reason."""
+) -> Generator[Finished, None, Limits]:
+    """Each key of `plan` is a reason not to use the tree for that work. Returns the limits that memory allowed."""
     for work in plan.values():
         work.check_vocabulary(model.get_input_embeddings().num_embeddings)
     # The spec alone decides how to decode; the model's own config may hold a repetition penalty or beams.
@@ -37,7 +37,7 @@ def run_plan(
     while True:
         try:
             yield from _attempt(model, plan, decoder, limits, progress)
-            return
+            return limits
         except IndexError as error:
             if "index out of range in self" not in str(error):
                 raise

@@ -10,7 +10,7 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_runner.execution.engine import EngineSettings, Finished, Workload
 from benchlock_runner.execution.engines.checkpoints.engine import CheckpointEngine, versions
 from benchlock_runner.execution.engines.checkpoints.options import CheckpointOptions
-from benchlock_runner.execution.engines.transformers.hardware import choose_device, limits_for, tune_torch
+from benchlock_runner.execution.engines.transformers.hardware import Limits, choose_device, limits_for, tune_torch
 from benchlock_runner.execution.engines.transformers.loading import load_model
 from benchlock_runner.execution.engines.transformers.suitability import tree_obstacle
 from benchlock_runner.execution.options import parse_options, passed_on
@@ -41,6 +41,7 @@ class TransformersEngine(CheckpointEngine):
         for key in _OURS.keys() & options.model.keys():
             raise BenchlockError(f"model.{key} cannot be passed on", f"use {_OURS[key]}")
         tune_torch()
+        self._limits: Limits | None = None
         self._device = choose_device(settings.device)
         super().__init__(settings, options, version, options.adapter)
         if self.adapter:
@@ -70,8 +71,8 @@ class TransformersEngine(CheckpointEngine):
         model, options = self._model, self._options
         from benchlock_runner.execution.engines.transformers.backend import run_plan
 
-        limits = limits_for(model, options.batch_tokens, options.batch_rows)
-        yield from run_plan(model, plan, self._decoder, limits, progress)
+        limits = self._limits or limits_for(model, options.batch_tokens, options.batch_rows)
+        self._limits = yield from run_plan(model, plan, self._decoder, limits, progress)
 
     def close(self) -> None:
         vars(self).pop("_model", None)

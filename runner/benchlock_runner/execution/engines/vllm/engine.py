@@ -93,13 +93,14 @@ class VllmEngine(CheckpointEngine):
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
         work = self._work(tasks)
         yield work.skipped()
-        arguments = self._arguments()
+        from vllm.exceptions import VLLMError
+
         while rest := work.remaining():
             work = rest
             try:
-                yield from self._run(work, arguments, progress)
-            except (RuntimeError, MemoryError) as error:
-                arguments = self._shrunk(arguments, error, progress)
+                yield from self._run(work, self._arguments, progress)
+            except (RuntimeError, MemoryError, VLLMError) as error:
+                self._arguments = self._shrunk(self._arguments, error, progress)
                 self.close()
 
     def close(self) -> None:
@@ -112,6 +113,7 @@ class VllmEngine(CheckpointEngine):
             raise BenchlockError("the vllm engine runs no encoder-decoders", "use --engine transformers")
         return Work(dict(enumerate(fit(tasks, self._encoder, self._window))))
 
+    @cached_property
     def _arguments(self) -> dict[str, Any]:
         own = {
             "model": self.checkpoint.name,
