@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import benchlock
-from support import SMOLLM, cli, error_of, read_json
+from support import ROOT, SMOLLM, cli, error_of, read_json
 from tokenizer_kinds import KINDS, loaded, prose, recount
 
 LISTED = "{{ passages | join('\n') }}\n\nQ: {{ q }}\nA:"
@@ -198,9 +198,18 @@ def test_an_impossible_budget_is_refused_with_the_least_for_all_items(project, w
     assert f"would do is {least}" in project.error(rows, prompt=LISTED, length=length | {"tokens": least - 1})
 
 
+def test_room_for_the_answer_may_grow_with_the_material(project, words):
+    rows, generate = [{"q": "?", "a": "x", "passages": list(range(99))}], {"max_tokens": "{{ passages | length + 1 }}"}
+    benchmark = project.compile(
+        rows, prompt=LISTED, generate=generate, length=words | {"tokens": 24, "fill": "passages"}
+    )
+    ((tokens, (request,)),) = benchmark.instances().select("prompt_tokens", "requests").rows()
+    assert (tokens, request["decoding"]["max_tokens"]) == (13, 11)
+
+
 def test_underfill(project, words):
     rows, length = [facts(0, 2), facts(1)], words | {"tokens": 100, "fill": "passages"}
-    assert re.search(r"runs out at \d+ of 92 tokens.*rows.jsonl:1", project.error(rows, prompt=LISTED, length=length))
+    assert re.search(r"runs out at \d+ of 100 tokens.*rows.jsonl:1", project.error(rows, prompt=LISTED, length=length))
     for policy, code, count in (("allow", "underfilled", 2), ("skip", "skipped-items", 1)):
         with pytest.warns(benchlock.BenchlockWarning, match=rf"1 of 2 items.*\[{code}\]"):
             assert len(project.prompts(rows, prompt=LISTED, length=length | {"underfill": policy})) == count
@@ -295,3 +304,11 @@ def test_a_tokenizer_is_pinned_and_is_a_dependency_of_its_stage(project, words):
 def test_mistakes_are_located(project, words, keys, message):
     found = project.error([facts()], prompt=LISTED, length=words | {"tokens": 100, "fill": "passages"} | keys)
     assert message in found and re.match(r"spec.yaml:\d+: ", found)
+
+
+def test_the_manuals_example(project):
+    (example, *_) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/length.md").read_text(), re.DOTALL)
+    project.write("questions.jsonl", [facts(count=900) | {"question": "Where?", "answers": ["mat"]}])
+    instances = benchlock.compile(project.write("spec.yaml", example), "frozen").instances()
+    assert re.fullmatch(r"facts/length=8k/\w+@depth=0.5", instances["id"][4])
+    assert list(read_json("frozen/manifest.json")["aggregates"]) == ["overall/length=1k", "overall/length=8k"]

@@ -30,7 +30,9 @@ def overrides(name, subjects):
 
 def test_the_list_names_every_benchmark():
     listed = benchlock.list_benchmarks()
-    assert listed["name"].to_list() == ["demo", "gsm8k", "hellaswag", "lambada", "mmlu", "piqa", "winogrande"]
+    names = [name for name in listed["name"] if not name.startswith("helmet/")]
+    assert names == ["demo", "gsm8k", "hellaswag", "helmet", "lambada", "mmlu", "piqa", "winogrande"]
+    assert {"helmet/quick", "helmet/ruler"} < set(listed["name"]) and len(listed) == len(names) + 11
     assert listed.null_count().sum_horizontal()[0] == 0
 
 

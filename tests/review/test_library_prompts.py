@@ -76,9 +76,16 @@ def long_sources(tmp_path_factory):
 
 # The suite's other specs are parts of `helmet`.
 @pytest.mark.filterwarnings("error::benchlock.BenchlockWarning")
-@pytest.mark.parametrize("model", [None, SMOLLM], ids=["flat", "chat"])
 @pytest.mark.parametrize(
-    "name", ["helmet", "helmet/ruler", "helmet/needle", "helmet/perplexity"], ids=lambda name: name.split("/")[-1]
+    ("name", "model"),
+    [
+        ("helmet", None),
+        ("helmet", SMOLLM),
+        ("helmet/ruler", None),
+        ("helmet/needle", None),
+        ("helmet/perplexity", None),
+    ],
+    ids=["helmet-flat", "helmet-chat", "ruler-flat", "needle-flat", "perplexity-flat"],
 )
 def test_long_prompts(long_sources, snapshot_prompts, name, model):
     project, mirror = long_sources

@@ -6,6 +6,7 @@ from itertools import chain, count
 from string import ascii_lowercase
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchlock_compiler.draws import Draw
 from benchlock_compiler.synthetic.words import distinct, english, letters
@@ -45,6 +46,6 @@ def zipf_words(draw: Draw, /, words: int) -> dict[str, list[str]]:
     return {"words": [*head_start, *text][:words], "commonest": commonest}
 
 
-def _fractions(draw: Draw, number: int) -> np.ndarray:
+def _fractions(draw: Draw, number: int) -> NDArray[np.float64]:
     stream = hashlib.shake_256(str(draw.integer("places", 0, 2**64)).encode()).digest(4 * number)
-    return np.frombuffer(stream, "<u4") / 2**32
+    return np.frombuffer(stream, "<u4").astype(np.float64) / 2**32
