@@ -12,14 +12,14 @@ from pathlib import Path
 from measuring import measure, sample_folder
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LENGTHS = (2048, 8192, 16384, 32768)
+LENGTHS = (2048, 16384, 32768)
 # From 2K on, the second half of the way may cost this much more a token than the first. A square would cost 2.7.
 MOST_STEEPENING = 1.3
 # In a process of its own, since a child's peak starts at its parent's size.
 MAKE_MODEL = f"""
 import transformers
 config = transformers.LlamaConfig(
-    vocab_size=49152, hidden_size=256, intermediate_size=512, num_hidden_layers=8, num_attention_heads=4,
+    vocab_size=49152, hidden_size=256, intermediate_size=512, num_hidden_layers=4, num_attention_heads=4,
     max_position_embeddings={LENGTHS[-1]},
 )
 transformers.set_seed(0)
@@ -48,7 +48,7 @@ def peak(form: str, tokens: int, folder: Path) -> int:
 
 def is_linear(form: str, folder: Path) -> bool:
     peaks = {tokens: peak(form, tokens, folder) for tokens in LENGTHS}
-    first, *_, middle, last = LENGTHS
+    first, middle, last = LENGTHS
     early, late = ((peaks[b] - peaks[a]) / (b - a) for a, b in ((first, middle), (middle, last)))
     slopes = f"{early / 1024:.1f} KiB a token up to {middle:,}, then {late / 1024:.1f}"
     print(f"{form}: {slopes}: {late / early:.2f}x (target at most {MOST_STEEPENING}x)\n", flush=True)

@@ -39,6 +39,7 @@ def test_the_demo_runs_from_an_installed_copy(project, source, tiny, origin):
     where = command(environment / "bin/python", "-c", "import benchlock_runner as r; print(r.__file__)").stdout
     assert where.startswith(str(packages))
     arguments = ["--model", tiny.folder(), "--limit", "2", "--set", "shots.count=1", "--json"]
+    arguments += ["--set", "scenarios.recall.overflow=skip"]  # the tiny model's window is too short for it
     scores = json.loads(command(environment / "bin/benchlock", "run", "demo", *arguments).stdout)
     assert scores["aggregates"]["overall"]["n"] == 8
 

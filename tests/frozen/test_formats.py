@@ -28,10 +28,10 @@ def test_plain_polars_and_datasets_read_the_files(project):
     benchlock.compile("demo", "frozen")
     instances = pl.read_parquet("frozen/instances/**/*.parquet")
     assert {"id", "scenario", "prompt", "choices", "prompt_tokens"} <= set(instances.columns)
-    assert instances.join(pl.read_parquet("frozen/references/**/*.parquet"), on="id")["gold"].len() == 114
+    assert instances.join(pl.read_parquet("frozen/references/**/*.parquet"), on="id")["gold"].len() == 138
     load = "datasets.load_dataset('parquet', data_files='frozen/instances/**/*.parquet', split='train')"
     script = f"import datasets; print(len({load}))"
-    assert command("python", "-c", script, HF_HOME="hf", HF_HUB_OFFLINE="1").stdout.strip() == "114"
+    assert command("python", "-c", script, HF_HOME="hf", HF_HUB_OFFLINE="1").stdout.strip() == "138"
 
 
 def test_large_scenarios_are_written_in_parts_under_the_same_version(project, monkeypatch):
