@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchlock.params import PARAMS, benchmark_options, hub_judges, hub_model, read_params
+from benchlock.params import PARAMS, benchmark_options, hub_judges, hub_models, read_params
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.dependencies import dependencies
 from benchlock_compiler.library import find_spec
@@ -74,8 +74,8 @@ def _of_params(path: Path) -> Iterator[Remote]:
     with chdir(path.parent):
         for benchmark in params["benchmarks"].entries.values():
             yield from _of_spec(benchmark.setting("spec"), benchmark_options(benchmark))
-        for name in filter(None, map(hub_model, params["models"].entries.values())):
-            yield _named("models", name, path)
+        for model in params["models"].entries.values():
+            yield from (_named("models", name, path) for name in hub_models(model))
 
 
 def _of_spec(spec: str, options: CompileOptions) -> Iterator[Remote]:

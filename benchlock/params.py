@@ -1,6 +1,6 @@
 """`params.yaml`: the benchmarks and the models of a pipeline."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from benchlock_compiler.spec.schema_parts import NAME_PATTERN
 from benchlock_compiler.spec.tree import Node, read_yaml
 from benchlock_compiler.spec.validation import violations
 from benchlock_frozen.errors import BenchlockError, Problem
-from benchlock_frozen.hub_files import is_commit
+from benchlock_frozen.hub_files import ADAPTER_CONFIG, adapter_base, is_commit, split_revision
 from benchlock_frozen.judges import JudgeModel
 from benchlock_frozen.pins import pin_name
 
@@ -67,9 +67,23 @@ def hub_judges(judges: Iterable[JudgeModel]) -> list[str]:
     ]
 
 
-def hub_model(model: Node) -> str | None:
-    """The name under which the model is pinned, unless it is not the hub's or is given by its commit."""
-    name = model.setting("model")
-    revision = engine_options([model.setting("option")] if "option" in model else []).get("revision")
-    is_local = Path(name).exists() or model.setting("engine", "transformers") not in ("transformers", "vllm")
-    return None if is_local or is_commit(revision) else pin_name(name, revision)
+def hub_models(model: Node) -> list[str]:
+    """The names under which the model and its adapter are pinned. A commit is its own pin."""
+    if model.setting("engine", "transformers") not in ("transformers", "vllm"):
+        return []
+    remote = [(name, revision) for name, revision in _checkpoints(model) if not Path(name).exists()]
+    return [pin_name(name, revision) for name, revision in remote if not is_commit(revision)]
+
+
+def local_models(model: Node) -> list[Path]:
+    return [Path(name) for name, _ in _checkpoints(model) if Path(name).exists()]
+
+
+def _checkpoints(model: Node) -> Iterator[tuple[str, str | None]]:
+    """Each with its revision: the model, and its adapter or, if it is a local adapter, its base."""
+    name, options = model.setting("model"), engine_options([model.setting("option")] if "option" in model else [])
+    yield name, options.get("revision")
+    if "adapter" in options:
+        yield split_revision(options["adapter"])
+    elif Path(name, ADAPTER_CONFIG).is_file() and (base := adapter_base(Path(name, ADAPTER_CONFIG))):
+        yield base

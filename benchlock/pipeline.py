@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from benchlock.params import JUDGE_FLAGS, PARAMS, benchmark_options, hub_judges, hub_model, read_params
+from benchlock.params import JUDGE_FLAGS, PARAMS, benchmark_options, hub_judges, hub_models, local_models, read_params
 from benchlock_compiler.dependencies import Dependencies, dependencies
 from benchlock_compiler.library import find_spec, is_in_library
 from benchlock_compiler.spec.tree import Node, read_text
@@ -119,11 +119,10 @@ def _stages(params: Node) -> Iterator[tuple[str, Stage]]:
 
 def _model_stages(frozen: str, run: str, label: str, model: Node) -> tuple[Stage, Stage]:
     responses = [f"{run}/run.json", f"{run}/responses.parquet"]
-    local_model = [_relative(path) for path in [Path(model.setting("model"))] if path.exists()]
     running = {
         "cmd": f"benchlock run {frozen}/instances ${{models.{label}}} --no-score --out {run}",
-        "deps": [f"{frozen}/instances", *local_model],
-        **_pins_read({"models": hub_model(model)}),
+        "deps": [f"{frozen}/instances", *map(_relative, local_models(model))],
+        **_pins_read({"models": hub_models(model)}),
         "outs": responses,
     }
     scoring = {

@@ -1,5 +1,6 @@
 """Small files of a model or tokenizer, from a local folder or the hub."""
 
+import json
 import re
 from pathlib import Path
 
@@ -45,6 +46,22 @@ def model_config(name: str, revision: str | None) -> Path:
         if config := optional_file(name, ADAPTER_CONFIG, revision):
             return config
         raise
+
+
+def adapter_base(config: Path) -> tuple[str, str | None] | None:
+    """The model that an adapter was trained on, and its revision, if the adapter says."""
+    try:
+        settings = json.loads(config.read_bytes())
+    except ValueError as error:
+        raise BenchlockError(f"this is not valid JSON: {error}", None, config) from None
+    name = settings.get("base_model_name_or_path")
+    return (name, settings.get("revision")) if name else None
+
+
+def split_revision(name: str) -> tuple[str, str | None]:
+    """`name@revision`, unless it is a path that exists."""
+    repository, _, revision = name.partition("@")
+    return (name, None) if Path(name).expanduser().exists() else (repository, revision or None)
 
 
 def optional_file(name: str, file: str, revision: str | None) -> Path | None:

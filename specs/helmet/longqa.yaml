@@ -24,7 +24,6 @@ scenarios:
     metrics:
       - name: judge
         as: quality
-        extract: {after: "Answer:"}
         prompt: {file: rubrics/answer.jinja}
         require: "{{ verdict.fluency in [0, 1] and verdict.correctness in [0, 1, 2, 3] }}"
         value: "{{ verdict.fluency * verdict.correctness / 3 }}"

@@ -5,9 +5,11 @@ import shutil
 import pytest
 import torch
 from peft import LoraConfig, PromptTuningConfig, get_peft_model
+from ruamel.yaml import YAML
 
 import benchlock
 from benchlock.assignments import engine_options
+from benchlock.pipeline import write_pipeline
 from plain_model import PlainModel
 from support import CHOICES, ROWS, error_of, read_json
 from tiny_models import make_model
@@ -92,6 +94,15 @@ def test_a_config_key_that_is_passed_on_reaches_the_model_and_misses_the_cache(p
     assert_answers_of(run(**{"model.rms_norm_eps": "0.5"}), PlainModel("edited"))
     assert "no_such_key" in error_of(run, **{"model.no_such_key": 1})
     assert "write model.attn_implementation" in error_of(run, attn_implementation="eager")
+
+
+def test_the_pipeline_watches_an_adapter_and_its_base(project, run, tiny):
+    lora(shutil.copytree(tiny.folder(), "base"), "adapter")
+    models = {"a": {"model": "adapter"}, "b": {"model": "base", "option": "adapter=adapter"}}
+    project.write("params.yaml", {"benchmarks": {"s": {"spec": "spec.yaml"}}, "models": models})
+    write_pipeline(project.folder)
+    stages = YAML(typ="safe").load(project.folder / "dvc.yaml")["stages"]
+    assert all({"adapter", "base"} < set(stages[f"run-s-on-{name}"]["deps"]) for name in models)
 
 
 def test_commas_inside_json_do_not_split_an_option():

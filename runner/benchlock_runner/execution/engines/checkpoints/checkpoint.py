@@ -1,6 +1,5 @@
 """Identifying a model by its content, without loading it."""
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from benchlock_frozen.cache import cache_folder
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, file_digest, present
-from benchlock_frozen.hub_files import ADAPTER_CONFIG, model_config, optional_file, pinned_revision
+from benchlock_frozen.hub_files import ADAPTER_CONFIG, adapter_base, model_config, optional_file, pinned_revision
 from benchlock_frozen.pins import Pins
 
 _TRAINING_STATE = ("optimizer", "scheduler", "rng_state", "trainer_state", "training_args", "README", ".")
@@ -51,14 +50,14 @@ def find_checkpoint(name: str, revision: str | None, pins: Pins) -> Checkpoint:
 def find_base(adapter: Checkpoint, pins: Pins) -> Checkpoint:
     path = model_config(adapter.name, adapter.commit)
     hint = f"name it: --model BASE --option adapter={adapter.name}"
+    if (base := adapter_base(path)) is None:
+        raise BenchlockError("the adapter names no base model", hint, path)
     try:
-        config = json.loads(path.read_bytes())
-        if not config.get("base_model_name_or_path"):
-            raise BenchlockError("none is named")
-        return find_checkpoint(config["base_model_name_or_path"], config.get("revision"), pins)
-    except (BenchlockError, ValueError) as error:
-        cause = error.problems[0].cause if isinstance(error, BenchlockError) else error
-        raise BenchlockError(f"the adapter's base model cannot be found: {cause}", hint, path) from None
+        return find_checkpoint(*base, pins)
+    except BenchlockError as error:
+        raise BenchlockError(
+            f"the adapter's base model cannot be found: {error.problems[0].cause}", hint, path
+        ) from None
 
 
 def model_files(folder: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from benchlock_frozen.errors import BenchlockError, suggest
 from benchlock_frozen.hashing import present
+from benchlock_frozen.hub_files import split_revision
 from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.engine import Capabilities, Engine, EngineSettings, ModelInput
 from benchlock_runner.execution.engines.checkpoints.checkpoint import Checkpoint, find_base, find_checkpoint
@@ -44,10 +45,9 @@ class CheckpointEngine(Engine):
         self.checkpoint = find_checkpoint(settings.model, options.revision, settings.pins)
         self.adapter: Checkpoint | None = None
         if adapter:
-            name, _, revision = adapter.rpartition("@") if "@" in adapter.rpartition("/")[2] else (adapter, "", "")
-            self.adapter = find_checkpoint(name, revision or None, settings.pins)
+            self.adapter = find_checkpoint(*split_revision(adapter), settings.pins)
             if not self.adapter.is_adapter:
-                raise BenchlockError(f"{name} is a model, not a PEFT adapter", "give it as --model")
+                raise BenchlockError(f"{adapter} is a model, not a PEFT adapter", "give it as --model")
         elif self.checkpoint.is_adapter:
             self.adapter, self.checkpoint = self.checkpoint, find_base(self.checkpoint, settings.pins)
         if self.checkpoint.is_adapter:
