@@ -19,7 +19,7 @@ demo: $(VENV)/.installed
 	@$(BIN)/benchlock score artifacts/runs/demo/smollm2 --benchmark artifacts/frozen/demo
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-vllm: $(VLLM_VENV)/.installed
 	$(VLLM_PYTHON) -m pytest tests/engines/test_conformance.py tests/engines/test_vllm.py

@@ -14,6 +14,7 @@ from services import VLLM_GUARDS, transformers_server, vllm_server
 from support import SMOLLM, Project, cli, read_json, tree_bytes
 from tiny_models import make_model, make_tokenizer
 
+pytestmark = pytest.mark.xdist_group("engines")  # so that each server starts once
 HAS_VLLM = find_spec("vllm") is not None
 LIMIT = 8
 ROWS = [

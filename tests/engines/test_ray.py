@@ -15,6 +15,7 @@ from benchlock_runner.execution.cluster.shares import split
 from benchlock_runner.execution.tasks import Task
 from support import cli, error_of, journal_rows, read_json, wait_until
 
+pytestmark = pytest.mark.xdist_group("engines")  # so that the cluster starts once
 MANY = [{"q": f"number {number}", "a": "x"} for number in range(300)]
 
 

@@ -79,8 +79,8 @@ class RowPool:
         value: Tensor,
         scale: float,
     ) -> Tensor:
-        rows, slots, unused = (index.to(query.device) for index in (rows, slots, unused))
         """One softmax over two parts: the prefix, read once for all rows, and each row's own tokens."""
+        rows, slots, unused = (index.to(query.device) for index in (rows, slots, unused))
         count, heads, prefix = len(rows), len(key), self._prefix
         keys, values = (buffer[:count, :, : unused.shape[-1]] for buffer in self._buffers[2 * layer : 2 * layer + 2])
         shared_keys, shared_values = (buffer[:, :prefix] for buffer in self._path_buffers[2 * layer : 2 * layer + 2])
