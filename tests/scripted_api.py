@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from servers import Quiet, serving
 
-CUT = object()
 ENGINES = ("openai", "anthropic", "google")
 
 
@@ -56,6 +55,9 @@ class Status:
     code: int
     body: object = "it went wrong"
     headers: dict = field(default_factory=dict)
+
+
+CUT = Status(0, "the connection is cut")
 
 
 def _openai(says, is_chat):

@@ -11,7 +11,7 @@ import numpy as np
 from benchlock_compiler.draws import Indices, Ranking
 from benchlock_compiler.identity import RowHasher
 from benchlock_compiler.items import Item, ItemTable, naming
-from benchlock_compiler.length.fields import as_shot
+from benchlock_compiler.length.fields import as_shot, kept_items
 from benchlock_compiler.questions import Question, render_question
 from benchlock_compiler.sources.model import Row
 from benchlock_compiler.spec.model import Scenario, Shots
@@ -37,6 +37,7 @@ class _Candidate(NamedTuple):
     scope: Scope
     question: Question
     traits: Traits
+    kept: list[object]
 
 
 class ShotPicker:
@@ -60,8 +61,8 @@ class ShotPicker:
     def shots_for(self, item: Item, row: Row, scope: Scope) -> Iterator[Shot]:
         """Lazily, since `length` may want any number of them."""
         order, count = self._ranking.order(item.id), self._shots.count
-        traits = self._candidate(row, scope).traits
-        indices = self._eligible(order, item, traits) if self._labels is None else self._balanced(order, item, traits)
+        asked = self._candidate(row, scope)
+        indices = self._eligible(order, item, asked) if self._labels is None else self._balanced(order, item, asked)
         found = 0
         for index in islice(indices, count):
             found += 1
@@ -71,22 +72,26 @@ class ShotPicker:
             hint = "an item, its group and its copies are never its own shots: lower `count`, or name a larger `source`"
             raise self._shots.place.error(cause, hint)
 
-    def _eligible(self, order: Indices, item: Item, traits: Traits) -> Iterator[int]:
+    def _eligible(self, order: Indices, item: Item, asked: _Candidate) -> Iterator[int]:
         for index in map(int, order):
             candidate = self._pool.items[index]
             is_related = candidate.row_hash == item.row_hash or (
                 item.group is not None and candidate.group == item.group
             )
-            if not is_related and not _are_copies(traits, self._rendered(index).traits):
+            if not is_related and not self._gives_away(self._rendered(index), asked):
                 yield index
 
-    def _balanced(self, order: Indices, item: Item, traits: Traits) -> Iterator[int]:
+    def _gives_away(self, shot: _Candidate, asked: _Candidate) -> bool:
+        """A copy does, and so does a shot that shows one of the item's kept passages at another depth."""
+        return _are_copies(asked.traits, shot.traits) or any(item in shot.kept for item in asked.kept)
+
+    def _balanced(self, order: Indices, item: Item, asked: _Candidate) -> Iterator[int]:
         """The best-ranked row of every label, then the second best of every label, and so on."""
         assert self._labels is not None
         labels = self._labels[order]
         position = np.empty_like(order)
         position[order] = np.arange(len(order))
-        turns = [self._eligible(order[labels == label], item, traits) for label in range(labels.max() + 1)]
+        turns = [self._eligible(order[labels == label], item, asked) for label in range(labels.max() + 1)]
         while turn := [index for rows in turns for index in islice(rows, 1)]:
             yield from sorted(turn, key=lambda index: position[index])
 
@@ -104,14 +109,16 @@ class ShotPicker:
 
     def _candidate(self, row: Row, scope: Scope) -> _Candidate:
         """With labels in one order for all, so that copies look alike."""
-        scope = as_shot(self._scenario.length, scope)
+        length = self._scenario.length
+        kept = kept_items(length, scope) if length else []
+        scope = as_shot(length, scope)
         if self._shots.labels_as:
             scope = {**scope, self._shots.labels_as: self._label_names}
         question = render_question(self._scenario, scope)
-        return _Candidate(row, scope, question, (question.wording, self._hasher.asked(row.fields)))
+        return _Candidate(row, scope, question, (question.wording, self._hasher.asked(row.fields)), kept)
 
     def _shot(self, index: int, asked: Scope) -> Shot:
-        row, scope, question, _ = self._rendered(index)
+        row, scope, question, *_ = self._rendered(index)
         scenario, shots = self._scenario, self._shots
         gold_context = question.gold_index[0] if scenario.contexts and question.gold_index else 0
         as_item = prompt = question.prompts[gold_context]

@@ -60,7 +60,7 @@ class JudgeSource:
     model_hash: str | None = None
     dtype: str | None = None
     base_url: str | None = None
-    settings_hash: str | None = None  # of the address and options that the user gave
+    settings_hash: str | None = None  # of the options that the user gave and that can change a reply
 
 
 @dataclass(frozen=True)

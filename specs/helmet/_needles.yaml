@@ -30,8 +30,11 @@ scenarios:
           url: https://raw.githubusercontent.com/GITenberg/The-Sea-Wolf_1074/a85a80e0e87a0bcf76d31ba6fd3347ba80b4562f/1074-0.txt
           sha256: a9c89e8e2be5fce3f275bbc0f30baa51ba976f6087cc565eb19bbaf25d2e603b
           rows: paragraph
-        piece: "{{ text.split() | join(' ') }}"
-        where: "{{ 'gutenberg' not in piece | lower }}"
+        # Sentences, which are alike enough in size for a depth to mean a share of the text.
+        piece: >-
+          {{ (text.split() | join(' ') | replace('. ', '.\n') | replace('Mr.\n', 'Mr. ')).splitlines() }}
+        # The title pages and the licence hold few whole sentences.
+        where: "{{ piece | length > 20 and piece[0] != '_' and piece[-1] in '.?!”' and 'gutenberg' not in piece | lower }}"
         pick: first
 
   _multikey_2:

@@ -184,7 +184,9 @@ def test_shots_fill_a_length_with_labels_numbered_for_each_item(project, words):
 
 def test_a_shot_shows_its_kept_items_alone(project, words):
     length = words | {"tokens": 80, "fill": "passages", "keep": "{{ [gold] }}"}
-    prompt = project.prompts([facts(0), facts(1)], prompt=LISTED, length=length, shots={"count": 1})[0]
+    prompt = project.prompts(
+        [facts(0) | {"gold": "Another."}, facts(1)], prompt=LISTED, length=length, shots={"count": 1}
+    )[0]
     assert prompt.startswith(f"{GOLD}\n\nQ: Where is key 1?\nA: under the mat\n\n")
     assert len(prompt.split()) <= 72
 
@@ -312,3 +314,30 @@ def test_the_manuals_example(project):
     instances = benchlock.compile(project.write("spec.yaml", example), "frozen").instances()
     assert re.fullmatch(r"facts/length=8k/\w+@depth=0.5", instances["id"][4])
     assert list(read_json("frozen/manifest.json")["aggregates"]) == ["overall/length=1k", "overall/length=8k"]
+
+
+def test_a_prompt_that_a_huge_piece_leaves_half_empty_is_reported(project, words):
+    length = words | {"tokens": 400, "fill": "story", "boundary": "paragraph"}
+    with pytest.warns(benchlock.BenchlockWarning, match="nothing-fits"):
+        project.compile(story("Title\n\n" + "log line " * 500), prompt=STORY, length=length)
+
+
+def test_a_kept_text_stands_at_its_depth_alone(project, words):
+    length = words | {"tokens": 60, "fill": "story", "boundary": "sentence", "keep": GOLD, "depths": [1]}
+    (prompt,) = project.prompts(story(" ".join([GOLD, *SENTENCES])), prompt=STORY, length=length)
+    assert (prompt.count(GOLD), shown(prompt).endswith(GOLD)) == (1, True)
+
+
+def test_no_shot_shows_the_items_kept_passage(project, words):
+    rows = [facts(0), facts(1), facts(2) | {"gold": "Another passage."}]
+    length = words | {"tokens": 120, "fill": "passages", "keep": "{{ [gold] }}", "depths": [1]}
+    prompts = project.prompts(rows, prompt=LISTED, shots={"count": 1, "pick": "first"}, length=length)
+    assert [prompt.count(GOLD) for prompt in prompts] == [1, 1, 1]
+
+
+def test_a_cut_in_the_middle_makes_up_no_number(project, words):
+    numbers = [str(number) for number in range(1000, 1400)]
+    (prompt,) = project.prompts(
+        story(" ".join(numbers)), prompt=STORY, length=words | {"tokens": 61, "fill": "story", "cut": "middle"}
+    )
+    assert set(shown(prompt).split()) < set(numbers)

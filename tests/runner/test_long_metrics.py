@@ -142,3 +142,11 @@ def test_check_does_not_expect_one_of_several_answers_to_earn_full_marks(project
     assert "gold-loses-marks" not in benchlock.check(project.spec(rows, metrics=["recall", judge]))["code"]
     spec = project.spec(rows, metrics=[{"name": "rouge", "extract": "z"}])
     assert "gold-loses-marks" in benchlock.check(spec)["code"]
+
+
+@pytest.mark.parametrize("name", ["substring_match", "recall"])
+def test_punctuation_beside_the_gold_does_not_hide_it(project, name):
+    cases = {"Obama": "Obama's idea", "London": "a London-based firm", "US": "the U.S.", "no": "I don't k-now"}
+    rows = [{"q": gold, "a": gold} for gold in cases]
+    benchmark = project.compile(rows, metrics=[{"name": name, "normalize": "words"}])
+    assert project.replay(benchmark, cases.values()).item_scores()["value"].to_list() == [1, 1, 1, 0]

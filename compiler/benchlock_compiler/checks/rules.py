@@ -57,7 +57,12 @@ RULES: Mapping[str, Rule] = {
     "skipped-items": Rule(
         "items were left out for want of material, so lengths hold different items", "add material", ("length",), True
     ),
-    "nothing-fits": Rule("not even the first piece fits", "raise the length, or cut finer", ("length",), True),
+    "nothing-fits": Rule(
+        "a piece is so large that none is shown, or half of the budget stays empty",
+        "raise the length, or cut finer",
+        ("length",),
+        True,
+    ),
     "gold-loses-marks": Rule(
         "a metric does not give the gold answer full marks", "check the metric's `extract` and options", ("metrics",)
     ),

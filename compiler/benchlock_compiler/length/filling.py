@@ -1,5 +1,6 @@
 """One item's prompts with any amount of material in them, and the most that fits."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -115,6 +116,8 @@ class Filling:
         if not isinstance(own, str):
             pieces = chain(own, (piece for piece in distractors if piece not in own))
             return ListMaterial((piece for piece in pieces if piece not in self._kept), length.cut)
+        for item in (item for item in self._kept if item in own):  # or it would stand at two depths
+            own = re.sub(rf"(?<![A-Za-z0-9]){re.escape(item)}(?![A-Za-z0-9])\s*", "", own)
         if length.boundary != "token":
             return TextMaterial(own, ProseBoundaries(own, length.boundary), length)
         assert self._counter

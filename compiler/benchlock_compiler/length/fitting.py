@@ -44,6 +44,11 @@ class LengthFitter:
         variants = filling.variants(amount)
         if not length.fills_shots:
             self._inspect(item_id, scope, variants[0].scope, is_all)
+        size = filling.size(amount)
+        if not is_all and not length.fills_shots and variants[0].scope[length.fill] in ([], length.marker):
+            self._note("nothing-fits", item_id, f"{length.fill} is empty")
+        elif not is_all and 2 * size < length.size:
+            self._note("nothing-fits", item_id, f"{size:,} of {length.size:,} tokens")
         return variants
 
     def finish(self) -> dict[str, Notice]:
@@ -79,8 +84,6 @@ class LengthFitter:
     def _inspect(self, item_id: str, before: Scope, after: Scope, is_all: bool) -> None:
         length = self._length
         shown = after[length.fill]
-        if not is_all and shown in ([], length.marker):
-            self._note("nothing-fits", item_id, f"{length.fill} is empty")
         lost = None
         if length.evidence:
             lost = missing_evidence(length.evidence.texts(before), shown)

@@ -1,6 +1,7 @@
 """What a prompt is filled with: any amount of a list or a text, with the kept items among it."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import islice, pairwise
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 from benchlock_compiler.length.boundaries import Boundaries
 from benchlock_compiler.spec.model import Length
 
+_FUSED = re.compile("[A-Za-z0-9]{2}")
 # A kept item and its depth. Depths never fall from one item to the next.
 Placed = Sequence[tuple[Any, Fraction]]
 
@@ -64,7 +66,10 @@ class TextMaterial:
         head_end, tail_start = boundaries.head_end(head), boundaries.tail_start(tail)
         # Removed text takes the space after it along, unless that space has to separate two halves.
         ending = self._text[tail_start:] if self._length.cut == "middle" else self._text[tail_start:].lstrip()
-        text = self._text[:head_end] + ("" if is_whole else self._length.marker) + ending
+        joint = "" if is_whole else self._length.marker
+        if not (is_whole or joint) and _FUSED.fullmatch(self._text[head_end - 1 : head_end] + ending[:1]):
+            joint = " "  # two halves must not make up a word or a number
+        text = self._text[:head_end] + joint + ending
 
         def offset(units: int) -> int:
             if units <= head and (head or not tail):

@@ -17,7 +17,7 @@ def seams(text: str) -> list[int]:
 def _chosen(text: str, start: int, spacing: int) -> list[int]:
     """Ends of words, each with a chance in proportion to the word's length."""
     codes = np.frombuffer(text[start:].encode("utf-32-le"), np.uint32)
-    is_space = codes <= ord(" ")
+    is_space = np.isin(codes, list(b" \t\r\n"))
     ends = np.flatnonzero((is_space[1:] & ~is_space[:-1]) | (codes[:-1] == _FULL_STOP)) + 1
     hashes = np.zeros(len(ends), np.uint32)
     for back in _HASHED_CHARACTERS:

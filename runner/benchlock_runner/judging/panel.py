@@ -1,6 +1,7 @@
 """Answering scoring's questions with engines. Addresses and options come from the user alone."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -17,12 +18,14 @@ from benchlock_frozen.responses import Output
 from benchlock_frozen.verdicts import Call, JudgeSource, Question, Reply
 from benchlock_runner.execution.engine import Engine, EngineSettings
 from benchlock_runner.execution.engines import open_engine
+from benchlock_runner.execution.engines.api.engine import ApiEngine
 from benchlock_runner.execution.engines.checkpoints.checkpoint import find_checkpoint
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.session import Session
 from benchlock_runner.judging.entailment import EntailmentEngine
 from benchlock_runner.scoring.fencing import disarmed
 
+_TUNING = re.compile(r"device|batch_\w+|key_env|concurrency|timeout|retries|\w+_per_minute|\w+_price")
 Meter = Callable[[], AbstractContextManager[Progress]]
 
 
@@ -37,6 +40,7 @@ class Panel:
     def __init__(self, settings: JudgeSettings, meter: Meter) -> None:
         self._settings = settings
         self._meter = meter
+        self._stored_addresses: dict[JudgeModel, str | None] = {}
         self._revisions: dict[JudgeModel, str | None] = {}
 
     def check(self, judges: Collection[JudgeModel]) -> None:
@@ -57,7 +61,9 @@ class Panel:
                 list(engine.execute([], progress))  # sends nothing, but needs the key
 
     def is_current(self, judge: JudgeModel, source: JudgeSource) -> bool:
-        if self._choices(judge) not in (None, source.settings_hash):
+        self._stored_addresses[judge] = source.base_url
+        given = self._settings.base_url if judge.is_remote else None
+        if (given and given.rstrip("/") != source.base_url) or self._choices(judge) not in (None, source.settings_hash):
             return False
         path = Path(judge.model).expanduser()
         if judge.engine == "replay":
@@ -74,6 +80,7 @@ class Panel:
             repeats[call].append(question)
         with _naming(judge), self._meter() as progress:
             engine, tokens = self._open(judge), self._special_tokens(judge)
+            self._refuse_another_address(judge, engine)
             instances = [_instance(call, asked, tokens) for call, asked in repeats.items()]
             progress.note(f"asking {judge.model} for {len(questions):,} verdicts")
             responses, provenance, _ = Session(instances, engine, False).run(progress)
@@ -82,11 +89,17 @@ class Panel:
         known = (provenance.model_commit, provenance.model_hash, provenance.dtype, provenance.base_url)
         return replies, JudgeSource(*known, self._choices(judge))
 
+    def _refuse_another_address(self, judge: JudgeModel, engine: Engine) -> None:
+        """A forgotten flag must not send responses that were meant for a private judge to a provider."""
+        stored = self._stored_addresses.get(judge)
+        if stored and not self._settings.base_url and isinstance(engine, ApiEngine) and engine.address != stored:
+            cause = f"its stored verdicts came from {stored}, and it would now be asked at {engine.address}"
+            raise BenchlockError(cause, "name the one that you mean with --base-url")
+
     def _choices(self, judge: JudgeModel) -> str | None:
         """A hash of what the user has set that can change a reply."""
-        options = {key: str(value) for key, value in self._options(judge).items() if key != "device"}
-        chosen = present(base_url=self._settings.base_url if judge.is_remote else None, options=options or None)
-        return digest(chosen)[:16] if chosen else None
+        options = {key: str(value) for key, value in self._options(judge).items() if not _TUNING.fullmatch(key)}
+        return digest(options)[:16] if options else None
 
     def _options(self, judge: JudgeModel) -> dict[str, object]:
         """A benchmark may have several kinds of judge, and each takes its own share."""

@@ -72,7 +72,7 @@ class VerdictBook:
         judge = question.judge
         if self._judges and judge not in self._checked:
             self._checked.add(judge)
-            if self._stored[judge] and not self._judges.is_current(judge, self._sources[judge]):
+            if judge in self._sources and not self._judges.is_current(judge, self._sources[judge]):
                 self._retire(judge)
         reply = self._new.get(question) or self._stored[judge].get(question)
         if reply is None:

@@ -22,9 +22,9 @@ def _case(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().casefold())
 
 
-def _words(text: str) -> str:
+def _words(text: str, punctuation: str = "") -> str:
     text = _DASHES.sub("-", unicodedata.normalize("NFKC", text).casefold())
-    words = _WORD.findall(_PUNCTUATION.sub("", text))
+    words = _WORD.findall(_PUNCTUATION.sub(punctuation, text))
     # The answer "A" is not an article.
     return " ".join([word for word in words if word not in _ARTICLES] or words) or text.strip()
 
@@ -34,3 +34,8 @@ def _squad(text: str) -> str:
 
 
 NORMALIZERS: Mapping[str, Callable[[str], str]] = {"none": str.strip, "case": _case, "words": _words, "squad": _squad}
+
+
+def readings(text: str, normalize: str) -> set[str]:
+    """For finding one text in another. Punctuation joins words in `U.S.`, and parts them in `London-based`."""
+    return {NORMALIZERS[normalize](text), *([_words(text, " ")] if normalize == "words" else [])}

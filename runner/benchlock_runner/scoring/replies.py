@@ -16,6 +16,7 @@ from benchlock_runner.scoring.hearings import Unjudged
 _OBJECT_START = regex.compile(r"""\{\s*["']""")
 _BRACE = regex.compile("[{}]")
 _BARE = regex.compile(r"\s*\w+(?:\.\d*)?\s*")
+_SPACES_AND_QUOTES = regex.compile(r"""[\s"'`*\\\p{Pi}\p{Pf}]""")
 _CUT = "the reply was cut at the judge's `max_tokens`"
 _BROKEN = object()  # something that sets out to be a JSON object, and is none
 
@@ -24,7 +25,6 @@ _BROKEN = object()  # something that sets out to be a JSON object, and is none
 class _Candidate:
     verdict: object
     is_planted: bool  # the judged text holds it too, so the judge may be quoting
-    is_bare: bool = False  # a word or a number, which any honest text may hold
 
 
 def read_verdict(reply: Reply, parse: Parse, judged: str, instance_id: str) -> Any:
@@ -34,17 +34,17 @@ def read_verdict(reply: Reply, parse: Parse, judged: str, instance_id: str) -> A
         _refuse(_CUT)
     if parse.pattern is None:
         planted = [value for value in _objects(judged, nested=True) if value is not _BROKEN]
-        candidates = [_Candidate(value, value in planted) for value in _objects(reply.reply or "")]
+        candidates = [
+            _Candidate(value, value in planted or _is_spelt_in(judged, value)) for value in _objects(reply.reply or "")
+        ]
     else:
         candidates = list(_pattern_candidates(reply, parse.pattern, judged, instance_id))
     if not candidates:
         _refuse(_CUT if reply.finish_reason == "length" else "the reply holds no verdict")
     chosen = candidates[-1 if parse.match == "last" else 0]
+    # No other verdict of the reply can stand in: a response could plant the true one to have it passed over.
     if chosen.is_planted:
-        own = [candidate for candidate in candidates if not candidate.is_planted]
-        if chosen.is_bare or not own or any(candidate.verdict != own[0].verdict for candidate in own):
-            _refuse("the verdict stands in the response too, so it may be a quotation")
-        chosen = own[0]
+        _refuse("the verdict stands in the response too, so it may be a quotation")
     if chosen.verdict is _BROKEN:
         _refuse("the reply's verdict is not valid JSON")
     return chosen.verdict
@@ -56,8 +56,25 @@ def _pattern_candidates(reply: Reply, pattern: str, judged: str, instance_id: st
     response = "" if _BARE.fullmatch(text) else _folded(judged)
     for match in matches(pattern, text, instance_id):
         if reply.finish_reason != "length" or match.end() < len(text):  # 1 may be the start of 10
-            is_planted = stands_alone(_folded(match[0]), response)
-            yield _Candidate(captured(match).strip(), is_planted, bool(_BARE.fullmatch(match[0])))
+            found = _folded(match[0])
+            is_planted = (
+                stands_alone(found, response) if _BARE.fullmatch(found) else _squashed(found) in _squashed(response)
+            )
+            yield _Candidate(captured(match).strip(), is_planted)
+
+
+def _is_spelt_in(judged: str, verdict: object) -> bool:
+    """A judge that quotes may mend quotes and spacing, and reword prose. So numbers decide, where there are any."""
+    if not isinstance(verdict, dict):
+        return False
+    pairs = {key: value for key, value in verdict.items() if not isinstance(value, str)} or verdict
+    response = _squashed(judged)
+    spelt = (_squashed(f"{key}:{json.dumps(value, ensure_ascii=False)}") for key, value in pairs.items())
+    return all(regex.search(rf"{regex.escape(pair)}(?!\d)", response) for pair in spelt)
+
+
+def _squashed(text: str) -> str:
+    return _SPACES_AND_QUOTES.sub("", text.casefold())
 
 
 def _refuse(cause: str) -> NoReturn:

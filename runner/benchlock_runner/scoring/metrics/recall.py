@@ -4,7 +4,7 @@ from benchlock_frozen.credit import UNPARSED, Answer, Credit
 from benchlock_frozen.references import Reference
 from benchlock_runner.scoring.metrics.registry import scorer
 from benchlock_runner.scoring.metrics.texts import occurs
-from benchlock_runner.scoring.normalizers import NORMALIZERS
+from benchlock_runner.scoring.normalizers import NORMALIZERS, readings
 from benchlock_runner.scoring.statements import list_entries, without_citations
 
 
@@ -25,8 +25,8 @@ def recall(
     answer: Answer, reference: Reference, normalize: str, whole_words: bool, of: str | None, drop_citations: bool
 ) -> Credit:
     read = (without_citations(answer.text) if drop_citations else answer.text).strip()
-    text, wanted = NORMALIZERS[normalize](read), _wanted(reference, of, normalize)
-    return Credit(sum(any(occurs(alias, text, whole_words) for alias in each) for each in wanted) / len(wanted), read)
+    texts, wanted = readings(read, normalize), _wanted(reference, of, "none")
+    return Credit(sum(occurs(each, texts, normalize, whole_words) for each in wanted) / len(wanted), read)
 
 
 @scorer("list_recall")

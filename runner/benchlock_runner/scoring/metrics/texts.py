@@ -1,14 +1,14 @@
 """Metrics that compare a short answer with the best of its references."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from benchlock_frozen.credit import UNPARSED, Answer, Credit
 from benchlock_frozen.numerals import last_number
 from benchlock_frozen.references import Reference
 from benchlock_frozen.words import stands_alone
 from benchlock_runner.scoring.metrics.registry import scorer
-from benchlock_runner.scoring.normalizers import NORMALIZERS
+from benchlock_runner.scoring.normalizers import NORMALIZERS, readings
 
 _YES_NO = frozenset({"yes", "no", "noanswer"})
 
@@ -27,11 +27,15 @@ def exact_match(answer: Answer, reference: Reference, normalize: str) -> Credit:
 
 @scorer("substring_match")
 def substring_match(answer: Answer, reference: Reference, normalize: str, whole_words: bool) -> Credit:
-    return _best(answer, reference, normalize, lambda text, gold: occurs(gold, text, whole_words))
+    return _best(
+        answer, reference, "none", lambda text, gold: occurs([gold], readings(text, normalize), normalize, whole_words)
+    )
 
 
-def occurs(part: str, text: str, whole_words: bool) -> bool:
-    return stands_alone(part, text) if whole_words else bool(part) and part in text
+def occurs(parts: Iterable[str], texts: Collection[str], normalize: str, whole_words: bool) -> bool:
+    """Whether one of `parts` is in one of a text's readings."""
+    wanted = {reading for part in parts for reading in readings(part, normalize)} - {""}
+    return any(stands_alone(part, text) if whole_words else part in text for part in wanted for text in texts)
 
 
 @scorer("token_f1")

@@ -79,6 +79,10 @@ class ApiEngine(Engine):
     async def _answer(self, task: Task, prefix: int) -> Output:
         """`prefix` is the number of characters worth caching. Every call goes through `_call`."""
 
+    @property
+    def address(self) -> str:
+        return self._endpoint.url
+
     @cached_property
     def identity(self) -> Mapping[str, Any]:
         return {"version": REVISION, "model": self.settings.model, "url": self._endpoint.url, **self._deciding()}
