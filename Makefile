@@ -3,9 +3,11 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
+# Modules are compiled as they are first used, which is far quicker than compiling all at installation.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 # The lock file is used as constraints, so that a CPU build of torch brings in no CUDA packages.
-INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock
 VLLM_VENV ?= .venv-vllm
 # Without these, vLLM reports usage and opens a socket towards a public address.
 VLLM_PYTHON := VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 VLLM_HOST_IP=127.0.0.1 VLLM_LOOPBACK_IP=127.0.0.1 \

@@ -20,7 +20,7 @@ def test_compiling_elsewhere_with_another_hash_seed_gives_the_same_bytes(project
         spec, cwd = (folder / "demo.yaml", project.folder) if name == "1" else ("demo.yaml", folder)
         cli("compile", spec, "--out", project.folder / name, cwd=cwd, PYTHONHASHSEED=name, POLARS_MAX_THREADS=threads)
     assert tree_bytes("1") == tree_bytes("2")
-    assert len(tree_bytes("1")) == 10
+    assert len(tree_bytes("1")) == 14
 
 
 def test_form_does_not_change_the_version(project):

@@ -126,10 +126,10 @@ def test_half_precision_stays_on_the_tree_and_near_float32(dtype):
     assert all(row[token] > row.max() - 0.2 for row, token in zip(logprobs, tokens, strict=False))
 
 
-def test_running_out_of_memory_names_the_options_to_lower():
+def test_running_out_of_memory_at_any_batch_size_names_a_way_out():
     model = make_model("llama")
     model.lm_head.register_forward_hook(lambda *arguments: torch.empty(2**60, dtype=torch.uint8))
-    assert "batch_tokens=64" in error_of(run, model, [long_job()])
+    assert "device_map=auto" in error_of(run, model, [long_job()])
 
 
 def test_the_probe_catches_what_the_config_does_not_say():
