@@ -7,21 +7,28 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 # The lock file is used as constraints, so that a CPU build of torch brings in no CUDA packages.
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock
+PINNED := install --quiet --constraint requirements.lock
+# uv is several times quicker, but reads none of pip's settings; where it fails, pip takes over.
+UV := $(BIN)/uv pip $(PINNED) --python $(VENV) $(addprefix --find-links=,$(PIP_FIND_LINKS))
+install = $(UV) $(1) || $(BIN)/python -m pip $(PINNED) --no-compile $(1)
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 VLLM_VENV ?= .venv-vllm
 # Without these, vLLM reports usage and opens a socket towards a public address.
 VLLM_PYTHON := VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 VLLM_HOST_IP=127.0.0.1 VLLM_LOOPBACK_IP=127.0.0.1 \
 	GLOO_SOCKET_IFNAME=lo VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=1 \
 	$(VLLM_VENV)/bin/python
 
-.PHONY: demo test test-vllm lint benchmark benchmark-vllm figures docs lock
+.PHONY: demo test test-all test-vllm lint benchmark benchmark-vllm figures docs lock
 
 demo: $(VENV)/.installed
 	$(BIN)/dvc repro
 	@$(BIN)/benchlock score artifacts/runs/demo/smollm2 --benchmark artifacts/frozen/demo
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m 'not extended'
+
+test-all: lint
+	$(PYTEST)
 
 test-vllm: $(VLLM_VENV)/.installed
 	$(VLLM_PYTHON) -m pytest tests/engines/test_conformance.py tests/engines/test_vllm.py
@@ -57,15 +64,16 @@ lock:
 
 $(VENV)/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) --editable '.[transformers]'
+	$(BIN)/python -m pip install --quiet uv
+	$(call install,--editable '.[transformers]')
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.installed tests/requirements.txt
-	$(INSTALL) --editable '.[api,ray]' --requirement tests/requirements.txt
+	$(call install,--editable '.[api]' --editable '.[ray]' --requirement tests/requirements.txt)
 	touch $@
 
 $(VENV)/.benchmarks: $(VENV)/.installed benchmarks/requirements.txt
-	$(INSTALL) --editable '.[api]' --requirement benchmarks/requirements.txt
+	$(call install,--editable '.[api]' --requirement benchmarks/requirements.txt)
 	touch $@
 
 $(VLLM_VENV)/.installed: pyproject.toml tests/vllm-environment.sh

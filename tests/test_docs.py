@@ -53,6 +53,7 @@ def test_the_example_of_reuse(project):
     assert instances["scenario"].unique(maintain_order=True).to_list() == ["piqa/k=0", "piqa/k=2", "bare"]
 
 
+@pytest.mark.extended
 def test_the_python_example_and_the_list_of_names(project):
     (example,) = blocks("docs/python.md", "python")
     exec(example)

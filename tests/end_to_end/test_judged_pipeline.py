@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 import benchlock
 from benchlock.pipeline import write_pipeline
 from judge_server import scripted_judge
@@ -13,6 +15,7 @@ STAGE = "score-quiz-on-recorded"
 JUDGE = {"name": "judge", "model": "grader", "engine": "openai", "prompt": "{{ response }}"}
 
 
+@pytest.mark.extended
 def test_a_fresh_clone_scores_again_without_the_judge(project):
     def spec(value):
         project.spec([{"q": "one", "a": "x"}], id="{{ q }}", metrics=[JUDGE | {"value": value}])

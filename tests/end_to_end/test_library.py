@@ -71,6 +71,7 @@ def test_winogrande_scores_one_ending_after_two_contexts(project):
 
 
 @torch.inference_mode()
+@pytest.mark.extended
 def test_a_chat_model_answers_as_it_does_through_generate(project):
     rows = [{"q": "Name the capital of France.", "a": "Paris"}, {"q": "Count from one to twenty.", "a": "one"}]
     benchmark = project.compile(rows, prompt="{{ q }}", generate={"max_tokens": 12}, metrics=["substring_match"])

@@ -115,6 +115,7 @@ def test_a_disk_that_fills_during_the_run(project, api_run):
     assert len(api.calls) <= COUNT + IN_FLIGHT
 
 
+@pytest.mark.extended
 def test_a_disk_that_fills_while_the_results_are_written(project, api_run):
     api, start = api_run
     project.compile(MANY)

@@ -43,6 +43,7 @@ def test_a_dead_workers_share_is_redone_and_no_folder_is_shared(project, tiny, c
     )
 
 
+@pytest.mark.extended
 def test_a_workers_own_error_reaches_the_user(project, tiny, cluster):
     project.compile()
     flags = ["--model", tiny.folder("encoder"), "--ray", cluster.address, "--workers", 1]
@@ -64,6 +65,7 @@ def test_a_request_that_kills_workers_is_singled_out():
     assert (sorted(answered), failed) == ([0, 1, 2, 3, 4, 6, 7], [5])
 
 
+@pytest.mark.extended
 def test_workers_without_an_address_start_a_cluster_here(project, tiny):
     project.compile()
     cli("run", "frozen", "--model", tiny.folder(), "--workers", 2, "--out", "run")

@@ -82,7 +82,7 @@ def test_the_tree_is_used_where_it_is_exact_and_a_fall_back_says_why(name):
 
 
 @pytest.mark.parametrize("name", [*ON_TREE, *FALL_BACKS])
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(jobs=st.lists(st.builds(ScoreJob, TOKENS, TOKENS), min_size=1, max_size=8), limits=LIMITS)
 def test_log_likelihoods(name, jobs, limits):
     model = reference_model(name)

@@ -86,6 +86,7 @@ def test_another_models_run_is_not_replaced_unasked(project, run, tiny):
     assert run(model=tiny.folder("gpt2"), overwrite=True).computed == len(ROWS)
 
 
+@pytest.mark.extended
 def test_a_killed_run_keeps_the_old_output_and_resumes(project, run, tiny, private_cache, monkeypatch):
     project.replay(project.compile(), ["old"] * len(ROWS))
     before = tree_bytes("run")
