@@ -1,5 +1,6 @@
 # The mirror through which tests and benchmarks read samples of the real data, where those are present.
 root: ../../shared/data
+include: samples/*.yaml
 hub:
   cais/mmlu: mmlu/{config}/{split}.jsonl
   Rowan/hellaswag: hellaswag/{split}.jsonl

@@ -1,14 +1,14 @@
 """All commands under one program. Each reads its arguments, calls the API and prints the result."""
 
+from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from benchlock.cli import project_commands, review_commands, run_commands
-
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (run_commands, review_commands, project_commands):
-    app.add_typer(commands.app)
+for path in sorted(Path(__file__).parent.glob("*_commands.py"), reverse=True):
+    app.add_typer(import_module(f"benchlock.cli.{path.stem}").app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import polars as pl
 
-from benchlock_frozen.catalogue import Aggregate, Metric
+from benchlock_frozen.aggregates import Aggregate
+from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, digest_of_set, present

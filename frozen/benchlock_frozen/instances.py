@@ -17,7 +17,7 @@ RESTORE_HINT = "compile the benchmark again, or restore it with `dvc pull` or `d
 
 # A part with the role "flat" stands in the flat text only: a separator or an answer cue.
 Role = Literal["system", "user", "assistant", "flat"]
-Kind = Literal["generate", "loglikelihood"]
+Kind = Literal["generate", "loglikelihood", "rolling"]
 ChatMode = Literal["auto", "always", "never"]
 Overflow = Literal["error", "skip", "cut"]
 End = Literal["start", "end"]
@@ -67,9 +67,10 @@ class Part:
     role: Role
     text: str
     keep: End | None = None  # set on the one part that may be cut to fit: the end of it that stays
+    reply: int | None = None  # in place of a text: the answer to this earlier request of the instance
 
     def record(self) -> dict[str, object]:
-        return present(name=self.name, role=self.role, text=self.text, keep=self.keep)
+        return present(name=self.name, role=self.role, text=self.text, keep=self.keep, reply=self.reply)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +134,7 @@ class Request:
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         return cls(
             record["kind"],
-            tuple(Part(part["name"], part["role"], part["text"], part["keep"]) for part in record["parts"]),
+            tuple(Part(*(part[name] for name in Part.__match_args__)) for part in record["parts"]),
             record["separator"],
             tuple(record["continuations"]),
             record["decoding"] and Decoding.from_record(record["decoding"]),
@@ -158,6 +159,12 @@ class Instance:
     @property
     def prompt(self) -> str:
         return self.requests[0].flat_text
+
+    @property
+    def features(self) -> set[str]:
+        """What a reader must understand to run it."""
+        has_replies = any(part.reply is not None for request in self.requests[1:] for part in request.parts)
+        return {*(request.kind for request in self.requests), *(["replies"] if has_replies else [])}
 
     def content(self) -> dict[str, object]:
         """What the prompt hash covers."""

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario, Notice
-from benchlock_frozen.catalogue import Aggregate, Metric
+from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.documents import is_document
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest_of_set
@@ -21,7 +22,7 @@ class BenchmarkWriter:
         self._folder = folder
         self._prompts: dict[str, ScenarioPrompts] = {}
         self._scenarios: dict[str, FrozenScenario] = {}
-        self._kinds: set[str] = set()
+        self._features: set[str] = set()
 
     def add_scenario(
         self,
@@ -41,7 +42,7 @@ class BenchmarkWriter:
             references.add(reference.record())
             instance_digests.append(instance.digest())
             reference_digests.append(reference.digest())
-            self._kinds.update(request.kind for request in instance.requests)
+            self._features |= instance.features
         instances.flush()
         references.flush()
         count = len(instance_digests)
@@ -57,7 +58,7 @@ class BenchmarkWriter:
         tokenizers: Sequence[Mapping[str, Any]],
         code: Sequence[str],
     ) -> None:
-        instances = InstanceSet(self._folder / INSTANCES, name, self._prompts, tuple(sorted(self._kinds)))
+        instances = InstanceSet(self._folder / INSTANCES, name, self._prompts, tuple(sorted(self._features)))
         instances.write_header()
         FrozenBenchmark(
             self._folder, name, instances.prompt_hash, self._scenarios, aggregates, sources, tokenizers, code

@@ -13,8 +13,9 @@ from benchlock_compiler.diff.rerun import rerun
 from benchlock_compiler.diff.sections import gold_texts, prompt_sections, readable_decoding
 from benchlock_compiler.spec.lengths import AXES
 from benchlock_compiler.token_counts import TokenCounter
+from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.benchmark import FrozenBenchmark
-from benchlock_frozen.catalogue import Aggregate, Metric
+from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.errors import BenchlockError
 
 _PROMPT_COLUMNS = ("prompt", "choices", "requests")

@@ -6,16 +6,27 @@ from pathlib import Path
 from typing import Self
 
 from benchlock_compiler.sources.model import HubSource, UrlSource
-from benchlock_compiler.spec.tree import read_yaml
+from benchlock_compiler.spec.tree import Node, read_yaml
 from benchlock_compiler.spec.validation import violations
 from benchlock_frozen.errors import BenchlockError, Problem
 
 _PATHS = {"type": "object", "additionalProperties": {"type": "string"}}
 _SCHEMA = {
     "type": "object",
-    "properties": {"root": {"type": "string"}, "hub": _PATHS, "urls": _PATHS},
+    "properties": {"root": {"type": "string"}, "include": {"type": "string"}, "hub": _PATHS, "urls": _PATHS},
     "additionalProperties": False,
 }
+
+
+def _read(path: Path) -> Node:
+    if not path.is_file():
+        raise BenchlockError("there is no such mirror file", "check --mirror and BENCHLOCK_MIRROR", path)
+    problems: list[Problem] = []
+    tree = read_yaml(path, problems)
+    problems += [violation.problem for violation in violations(tree, _SCHEMA)]
+    if problems:
+        raise BenchlockError.of(problems)
+    return tree
 
 
 @dataclass(frozen=True)
@@ -28,15 +39,11 @@ class Mirror:
     def read(cls, path: Path | None) -> Self:
         if path is None:
             return cls()
-        if not path.is_file():
-            raise BenchlockError("there is no such mirror file", "check --mirror and BENCHLOCK_MIRROR", path)
-        problems: list[Problem] = []
-        tree = read_yaml(path, problems)
-        problems += [violation.problem for violation in violations(tree, _SCHEMA)]
-        if problems:
-            raise BenchlockError.of(problems)
+        tree = _read(path)
         root = path.parent / Path(tree.setting("root", ".")).expanduser()
-        return cls(root, tree.setting("hub", {}), tree.setting("urls", {}))
+        trees = [*map(_read, sorted(path.parent.glob(tree.setting("include")))), tree] if "include" in tree else [tree]
+        hub, urls = ({k: v for each in trees for k, v in each.setting(key, {}).items()} for key in ("hub", "urls"))
+        return cls(root, hub, urls)
 
     def hub_pattern(self, source: HubSource) -> str | None:
         """A path or glob below `root`. The key `dataset:config` comes before `dataset`."""

@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 
 from benchlock_compiler.spec.tree import Node
-from benchlock_frozen.catalogue import Aggregate, Metric
+from benchlock_frozen.aggregates import Aggregate
+from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.errors import Problem, suggest
 from benchlock_frozen.plugins import metric_info
 

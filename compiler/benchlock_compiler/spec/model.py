@@ -11,7 +11,8 @@ from benchlock_compiler.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import Source
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.templates.template import Template
-from benchlock_frozen.catalogue import Aggregate, Form, Metric
+from benchlock_frozen.aggregates import Aggregate
+from benchlock_frozen.catalogue import Form, Metric
 from benchlock_frozen.instances import ChatMode, End, Overflow
 
 SHOTS = "shots"  # as the value of `length.fill`

@@ -3,6 +3,7 @@
 from typing import Any
 
 from benchlock_compiler.checks.rules import RULES
+from benchlock_compiler.spec.aggregate_schema import AGGREGATE
 from benchlock_compiler.spec.metric_schema import JUDGE_KEYS, METRIC_DEFINITIONS
 from benchlock_compiler.spec.schema_parts import (
     IDENTIFIER,
@@ -132,9 +133,15 @@ _GENERATE = mapping(
     }
 )
 
+_SOURCE_STATUS = enum(
+    "Shown by `list`: run on `real` data, run on other rows in its `layout`, or that layout is `unconfirmed`.",
+    *("real", "layout", "unconfirmed"),
+)
+
 _SCENARIO = mapping(
     {
         "description": typed("string", "For readers; not part of the version."),
+        "source_status": _SOURCE_STATUS,
         "extends": typed("string", "Another scenario of this spec, whose keys this one starts from."),
         "matrix": named(
             "One scenario for each combination of values. Every template sees them.",
@@ -193,20 +200,6 @@ _SCENARIO = mapping(
     }
 )
 
-_AGGREGATE = mapping(
-    {
-        "mean": typed(
-            "array",
-            "Each is `scenario.metric` or another aggregate. A matrix's name, or a glob, stands for each match.",
-            items={"type": "string"},
-            minItems=1,
-        ),
-        "by": typed("string", "An axis, such as `length`: one aggregate for each of its values.", pattern=IDENTIFIER),
-        "weight": enum("`equal` (the default), or `size`: by number of items.", "equal", "size"),
-    },
-    ("mean",),
-)
-
 SCHEMA: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
     "title": "benchlock spec",
@@ -215,6 +208,7 @@ SCHEMA: Schema = {
             "name": typed("string", "The benchmark's name. Default: the file's.", minLength=1),
             "description": typed("string", "One line, shown by `list`."),
             "license": typed("string", "The data's licence, shown by `list`."),
+            "source_status": _SOURCE_STATUS,
             "extends": one_or_many("A path or library name whose keys this spec starts from.", ["string"], "text"),
             "seed": typed("integer", "Keys every random draw. Default: 0."),
             **JUDGE_KEYS,
@@ -242,7 +236,7 @@ SCHEMA: Schema = {
         "distractors": _DISTRACTORS,
         "generate": _GENERATE,
         **METRIC_DEFINITIONS,
-        "aggregate": _AGGREGATE,
+        "aggregate": AGGREGATE,
     },
 }
 SPEC_KEYS = tuple(SCHEMA["properties"])

@@ -1,23 +1,22 @@
 """Scoring a stored run against a frozen benchmark."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 from benchlock_frozen.benchmark import FrozenBenchmark
-from benchlock_frozen.catalogue import Aggregate
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.judges import judge_of
 from benchlock_frozen.runs import StoredRun
 from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, Scores
 from benchlock_frozen.tables import frame_of, write_table
 from benchlock_frozen.verdicts import write_verdicts
+from benchlock_runner.scoring.aggregates import aggregate_summaries
 from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.items import ItemScore, ItemScorer
 from benchlock_runner.scoring.judge_reports import judge_report
-from benchlock_runner.scoring.summaries import Summary, average, summarize
+from benchlock_runner.scoring.summaries import Summary, summarize
 
 
 def write_scores(run: StoredRun, benchmark: FrozenBenchmark, book: VerdictBook, folder: Path) -> None:
@@ -48,7 +47,7 @@ def write_scores(run: StoredRun, benchmark: FrozenBenchmark, book: VerdictBook, 
     rows = (_item_row(item, label) for name, label in metrics for item in items[name, label])
     if judges:
         write_verdicts(folder, book.used)
-    aggregates = _aggregates(benchmark.aggregates, summaries)
+    aggregates = aggregate_summaries(benchmark.aggregates, summaries)
     write_table(folder / ITEM_SCORES, frame_of(rows, ITEM_SCHEMA))
     Scores(
         benchmark.name,
@@ -74,16 +73,3 @@ def _item_row(item: ItemScore, metric: str) -> dict[str, object]:
         "answer": item.read,
         "gold": reference.gold,
     }
-
-
-def _aggregates(
-    aggregates: Mapping[str, Aggregate], scenarios: Mapping[str, Mapping[str, Summary]]
-) -> dict[str, Summary]:
-    done: dict[str, Summary] = {}
-    for name in TopologicalSorter(
-        {name: aggregate.aggregates for name, aggregate in aggregates.items()}
-    ).static_order():
-        aggregate = aggregates[name]
-        members = [scenarios[scenario][metric] for scenario, metric in aggregate.scores]
-        done[name] = average([*members, *(done[other] for other in aggregate.aggregates)], aggregate.weight == "size")
-    return done

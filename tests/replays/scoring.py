@@ -1,0 +1,39 @@
+"""Putting a vector through benchlock's own scoring."""
+
+
+
+from benchlock_frozen.catalogue import CATALOGUE, Metric
+from benchlock_frozen.references import Reference
+from benchlock_frozen.responses import Output, Response
+from benchlock_frozen.verdicts import JudgeSource, Reply
+from benchlock_runner.scoring.hearings import VerdictBook
+from benchlock_runner.scoring.items import ItemScorer
+from benchlock_runner.scoring.summaries import summarize
+
+
+def metric_of(name, extract=None, **options):
+    return Metric(name, CATALOGUE[name].revision, options, extract)
+
+
+def score(name, outputs, golds, **options):
+    responses = [Response(str(index), "s", (output,)) for index, output in enumerate(outputs)]
+    references = [Reference(str(index), "s", str(index), tuple(gold)) for index, gold in enumerate(golds)]
+    metric = metric_of(name, **options)
+    return summarize(list(map(ItemScorer(metric), responses, references)), responses, metric).score.value
+
+
+class RecordedJudge:
+    """The vectors give the judge's replies, or the rule that stood for it."""
+
+    def __init__(self, reply):
+        self.reply = reply
+
+    def answer(self, judge, questions):
+        return [Reply("ok", self.reply(question, call.call)) for question, call in questions.items()], JudgeSource()
+
+
+def item(vector, metric, gold=None, choices=None, reply=None, **fields):
+    reference = Reference("s/0", "s", "0", tuple(gold or vector["references"]), None, choices, fields)
+    response = Response("s/0", "s", (Output(text=vector["prediction"]),))
+    book = VerdictBook([], RecordedJudge(reply))
+    return book.settle(lambda: ItemScorer(metric, book=book, label="m")(response, reference))
