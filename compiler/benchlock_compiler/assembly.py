@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from benchlock_compiler.draws import rank
 from benchlock_compiler.items import Item
 from benchlock_compiler.length.fields import with_field
-from benchlock_compiler.questions import Question
+from benchlock_compiler.questions import Question, render_question
 from benchlock_compiler.shots import Shot
 from benchlock_compiler.spec.model import Generate, Scenario
 from benchlock_compiler.templates.template import Scope
@@ -15,6 +15,7 @@ from benchlock_frozen.instances import Decoding, Instance, Part, Request, Role
 from benchlock_frozen.references import Reference
 
 DEFAULT_MAX_TOKENS = 256
+TURN_SEPARATOR = "\n\n"
 _MARK = "\U0010fffc"
 
 
@@ -22,14 +23,31 @@ def assemble(scenario: Scenario, item: Item, question: Question, variant: Varian
     scope, shots = variant.scope, variant.shots
     lead = [Part("instruction", "user", scenario.instruction.text(scope))] if scenario.instruction else []
     lead += [part for shot in shots for part in _shot_parts(scenario, shot)]
-    requests = []
-    for prompt in question.prompts:
-        parts = (*lead, *_body_parts(scenario, prompt, scope), Part("cue", "flat", question.cue))
-        requests.append(_request(scenario, item, question, tuple(part for part in parts if part.text), scope))
-    instance = Instance(scenario.name, item.id, tuple(requests), question.choices, variant.label, variant.prompt_tokens)
-    fields = {name: template.json(scope) for name, template in scenario.reference.items()}
+    cue = Part("cue", "flat", question.cue)
+    if scenario.turns:
+        prompts = _conversation(scenario, lead, question)
+    else:
+        prompts = [[*lead, *_body_parts(scenario, prompt, scope), cue] for prompt in question.prompts]
+    if scenario.baseline:
+        prompts.append([Part("baseline", "user", scenario.baseline.text(scope))])
+    requests = tuple(_request(scenario, item, question, parts, variant) for parts in prompts)
+    instance = Instance(scenario.name, item.id, requests, question.choices, variant.label, variant.prompt_tokens)
+    fields: dict[str, object] = {"options": list(question.options)} if question.options else {}
+    fields |= {name: template.json(scope) for name, template in scenario.reference.items()}
     gold = (question.gold, question.gold_index, question.choices)
-    return instance, Reference(instance.id, scenario.name, item.unit, *gold, fields)
+    return instance, Reference(instance.id, scenario.name, item.unit, *gold, fields | variant.fields(scenario, item))
+
+
+def _conversation(scenario: Scenario, lead: Sequence[Part], question: Question) -> list[list[Part]]:
+    """Each turn's parts, which begin with those of the turn before and its reply."""
+    prompts = []
+    history = list(lead)
+    for position, turn in enumerate(question.prompts):
+        prompts.append([*history, Part("body", "user", turn), Part("cue", "flat", question.cue)])
+        reply = Part("reply", "assistant", "", reply=position)
+        separators = [Part("separator", "flat", text) for text in (scenario.answer_separator, TURN_SEPARATOR)]
+        history = [*prompts[-1], separators[0], reply, separators[1]]
+    return prompts
 
 
 def flat_texts(scenario: Scenario, scope: Scope, shots: Sequence[Shot]) -> list[str]:
@@ -40,6 +58,9 @@ def flat_texts(scenario: Scenario, scope: Scope, shots: Sequence[Shot]) -> list[
     separator = scenario.shots.separator if scenario.shots else ""
     lead = "".join([f"{shot.prompt}{shot.cue}{scenario.answer_separator}{shot.answer}{separator}" for shot in shots])
     bodies = scenario.contexts.texts(scope) if scenario.contexts else [prompt]
+    if scenario.listing:
+        question = render_question(scenario, scope)
+        bodies, cue = list(question.prompts), question.cue
     return [instruction + lead + body + cue for body in bodies]
 
 
@@ -47,9 +68,13 @@ def max_tokens(scenario: Scenario, scope: Scope) -> int:
     return _decoding(scenario.generate, scope, 0).max_tokens if scenario.generate else 0
 
 
-def _request(scenario: Scenario, item: Item, question: Question, parts: tuple[Part, ...], scope: Scope) -> Request:
+def _request(scenario: Scenario, item: Item, question: Question, every: Sequence[Part], variant: Variant) -> Request:
+    parts = tuple(part for part in every if part.text or part.reply is not None)
+    if scenario.form == "text":
+        return Request("rolling", parts, chat=scenario.chat)
     if scenario.generate:
-        decoding = _decoding(scenario.generate, scope, rank(scenario.seed, "decoding", item.id) >> 1)
+        seed = rank(scenario.seed, "decoding", item.id, variant.draw) >> 1
+        decoding = _decoding(scenario.generate, variant.scope, seed)
         return Request("generate", parts, decoding=decoding, chat=scenario.chat, overflow=scenario.overflow)
     continuations = question.choices or question.gold
     return Request(
@@ -80,6 +105,8 @@ def _body_parts(scenario: Scenario, prompt: str, scope: Scope) -> list[Part]:
     if not scope[cut.field].strip():
         return [Part("body", "user", prompt)]
     before, *after = scenario.prompt.text(with_field(scope, cut.field, _MARK)).split(_MARK)
+    if scenario.listing and after:
+        after[-1] += prompt[len(scenario.prompt.text(scope)) :]
     if len(after) != 1 or not prompt.startswith(before) or not prompt[len(before) :].endswith(after[0]):
         raise cut.place.error(f"to be cut, {cut.field!r} must stand in `prompt` exactly once")
     field = prompt[len(before) : len(prompt) - len(after[0])]

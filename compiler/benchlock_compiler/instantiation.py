@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from benchlock_compiler.assembly import assemble
 from benchlock_compiler.bare_names import refuse_bare_names
 from benchlock_compiler.checks.case import Case
-from benchlock_compiler.items import Item, ItemTable, naming
+from benchlock_compiler.items import Item, ItemTable
 from benchlock_compiler.length.fitting import LengthFitter
 from benchlock_compiler.metric_inputs import for_metrics
 from benchlock_compiler.questions import check_numbers, render_question
 from benchlock_compiler.shots import Shot, ShotPicker
+from benchlock_compiler.sources.model import naming
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.variants import Variant
 

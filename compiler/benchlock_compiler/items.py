@@ -2,21 +2,20 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import IO, Any
 
 from benchlock_compiler.draws import Draw, rank
+from benchlock_compiler.explosions import exploded
 from benchlock_compiler.identity import RowHasher
 from benchlock_compiler.joins import joined
-from benchlock_compiler.sources.model import Row, Source
+from benchlock_compiler.sources.model import Row, Source, naming
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Join, Scenario
 from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.template import Scope, Template
 from benchlock_compiler.templates.values import with_nulls
-from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, keyed_integer
 
 
@@ -31,15 +30,6 @@ class Item:
     def unit(self) -> str:
         """What is sampled, and counted in an interval, as one."""
         return self.id if self.group is None else self.group
-
-
-@contextmanager
-def naming(row: Row) -> Iterator[None]:
-    """Say in each problem which row it arose from."""
-    try:
-        yield
-    except BenchlockError as error:
-        raise BenchlockError.of(replace(p, cause=f"{p.cause} (in {row.origin})") for p in error.problems) from None
 
 
 class ItemTable:
@@ -58,6 +48,8 @@ class ItemTable:
         rows = sources.rows(source)
         for join in joins:
             rows = joined(rows, sources.rows(join.source), join)
+        for explode in self._scenario.explodes:
+            rows = exploded(rows, explode, self._scenario.matrix)
         read = 0
         for row in rows:
             read += 1

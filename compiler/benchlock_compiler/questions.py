@@ -1,21 +1,24 @@
 """Filling one row into a scenario's templates, and checking that its gold makes sense."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope, Template
 from benchlock_frozen.errors import BenchlockError, Problem, shorten, suggest
 from benchlock_frozen.numerals import last_number
 
+JOINT_CUE = "\nAnswer:"
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    prompts: tuple[str, ...]  # one, or one per context
+    prompts: tuple[str, ...]  # one, or one per context or turn
     cue: str
     choices: tuple[str, ...] | None
     continuation: str | None
     gold: tuple[str, ...]
     gold_index: tuple[int, ...] | None
+    options: tuple[str, ...] | None = None  # if the choices are labels: the texts that they stand for
 
     @property
     def wording(self) -> tuple[object, ...]:
@@ -25,6 +28,28 @@ class Question:
 
 
 def render_question(scenario: Scenario, scope: Scope) -> Question:
+    return listed(scenario, unlisted_question(scenario, scope), scope)
+
+
+def listed(scenario: Scenario, question: Question, scope: Scope) -> Question:
+    """By the joint method the prompt shows the choices, and the answer is a label."""
+    if (listing := scenario.listing) is None:
+        return question
+    options = question.choices or ()
+    if len(options) > len(listing.labels):
+        raise listing.place.error(f"{len(options)} choices need as many `labels`, not {len(listing.labels)}")
+    labels = listing.labels[: len(options)]
+    lines = (
+        listing.option.text({**scope, "label": label, "choice": text}) if listing.option else f"\n{label}. {text}"
+        for label, text in zip(labels, options, strict=True)
+    )
+    gold = tuple(labels[index] for index in question.gold_index or ())
+    return replace(
+        question, prompts=(question.prompts[0] + "".join(lines),), choices=labels, gold=gold, options=options
+    )
+
+
+def unlisted_question(scenario: Scenario, scope: Scope) -> Question:
     try:
         return _render(scenario, scope)
     except BenchlockError as error:
@@ -49,6 +74,10 @@ def _problems(template: Template, scope: Scope) -> list[Problem]:
 
 def _render(scenario: Scenario, scope: Scope) -> Question:
     prompt = scenario.prompt.text(scope) if scenario.prompt else ""
+    if scenario.prompt and scenario.form == "text":
+        if not prompt:
+            raise scenario.prompt.place.error("the text is empty", "drop such rows with `where`")
+        return Question((prompt,), "", None, None, (prompt,), None)
     contexts = _options(scenario.contexts, scope) if scenario.contexts else None
     choices = _options(scenario.choices, scope) if scenario.choices else None
     continuation = scenario.continuation.text(scope) if scenario.continuation else None
@@ -65,7 +94,17 @@ def _render(scenario: Scenario, scope: Scope) -> Question:
     else:
         gold = tuple(choices[index] for index in gold_index) if choices and gold_index else ()
     cue = scenario.cue.text(scope) if scenario.cue else ""
-    return Question(contexts or (prompt,), cue, choices, continuation, gold, gold_index)
+    if scenario.listing and not scenario.cue:
+        cue = JOINT_CUE
+    prompts = _turns(scenario.turns, scope) if scenario.turns else contexts or (prompt,)
+    return Question(prompts, cue, choices, continuation, gold, gold_index)
+
+
+def _turns(template: Template, scope: Scope) -> tuple[str, ...]:
+    turns = tuple(template.texts(scope))
+    if not turns or not all(turn.strip() for turn in turns):
+        raise template.place.error(f"a turn is missing or blank: {shorten(list(turns))}", "drop such rows with `where`")
+    return turns
 
 
 def _options(template: Template, scope: Scope) -> tuple[str, ...]:

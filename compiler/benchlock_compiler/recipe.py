@@ -23,6 +23,7 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable, length_inputs:
         scenario.choices,
         scenario.contexts,
         scenario.continuation,
+        *filter(None, [scenario.turns, scenario.baseline, scenario.listing and scenario.listing.option]),
     ]
     shot_settings = shots and [
         shots.count,
@@ -43,6 +44,8 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable, length_inputs:
         "rows": str(table.content_hash),
         "length": scenario.length and [_length_settings(scenario, scenario.length), length_inputs],
     }
+    if scenario.listing:
+        ingredients["template"] = [ingredients["template"], scenario.listing.labels]
     is_drawn = scenario.sample or (shots and shots.pick != "first") or isinstance(scenario.source, GeneratorSource)
     is_drawn = is_drawn or bool(scenario.length and scenario.length.is_drawn)
     ingredients["seed"] = scenario.seed if is_drawn or re.search(r"\b(shuffle|pick)\(", str(ingredients)) else None

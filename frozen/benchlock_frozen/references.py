@@ -9,6 +9,7 @@ import polars as pl
 
 from benchlock_frozen.hashing import canonical, digest, present
 
+VARIANT = "@variant"  # among the fields, where no spec can spell it
 REFERENCE_SCHEMA = pl.Schema(
     {
         "id": pl.String(),
@@ -31,6 +32,29 @@ class Reference:
     gold_index: tuple[int, ...] | None = None  # among the choices or the contexts
     choices: tuple[str, ...] | None = None
     fields: Mapping[str, Any] = field(default_factory=dict)  # the spec's `reference`: any JSON values, by name
+
+    @property
+    def perturbation(self) -> str | None:
+        return self._variant("perturbation")
+
+    @property
+    def family(self) -> str | None:
+        """Of its perturbation, such as `robustness`."""
+        return self._variant("family")
+
+    @property
+    def original(self) -> str | None:
+        """The id of the instance that it is a perturbation of."""
+        return self._variant("original")
+
+    @property
+    def trial(self) -> int | None:
+        """From 1, in a scenario with `trials`."""
+        return int(trial) if (trial := self._variant("trial")) else None
+
+    def _variant(self, key: str) -> str | None:
+        value: str | None = self.fields.get(VARIANT, {}).get(key)
+        return value
 
     def record(self) -> dict[str, object]:
         return present(

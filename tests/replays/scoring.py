@@ -1,7 +1,5 @@
 """Putting a vector through benchlock's own scoring."""
 
-
-
 from benchlock_frozen.catalogue import CATALOGUE, Metric
 from benchlock_frozen.references import Reference
 from benchlock_frozen.responses import Output, Response

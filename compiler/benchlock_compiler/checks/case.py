@@ -33,14 +33,13 @@ class Case:
     @cached_property
     def bodies(self) -> tuple[str, ...]:
         """The item's own text in each request, without instruction and shots."""
-        return tuple(
-            "".join(part.text for part in request.parts if part.name == "body") for request in self.instance.requests
-        )
+        requests = self.instance.requests[:1] if self.instance.choices else self.instance.requests
+        return tuple("".join(part.text for part in request.parts if part.name == "body") for request in requests)
 
     @property
     def options(self) -> tuple[str, ...]:
         """Its choices or its contexts."""
-        return self.instance.choices or (self.bodies if len(self.bodies) > 1 else ())
+        return self.instance.choices or (self.bodies if len(self.bodies) > 1 and not self.request.decoding else ())
 
     @cached_property
     def lettered(self) -> dict[str, str]:

@@ -43,6 +43,8 @@ class Inspector:
         self.notices: dict[str, Notice] = {}  # what only the compiler could see
 
     def add(self, case: Case) -> None:
+        if case.reference.perturbation or (case.reference.trial or 1) > 1:  # they repeat an item on purpose
+            return
         self._items += 1
         for code, check in self._item_checks.items():
             if (seen := check(case)) is not None:

@@ -11,7 +11,7 @@ class Rule(NamedTuple):
     on_compile: bool = False  # cheap and grave enough to warn about on every compile
 
 
-_PROMPT = ("prompt", "contexts")
+_PROMPT = ("prompt", "contexts", "turns", "text")
 _GOLD = ("answer", "answer_index", "continuation")
 FEWEST_ITEMS = 30
 

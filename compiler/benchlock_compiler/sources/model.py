@@ -1,15 +1,26 @@
 """The four kinds of source, and the row that each of them yields."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from benchlock_compiler.spec.tree import Place
+from benchlock_frozen.errors import BenchlockError
 
 
 class Row(NamedTuple):
     fields: dict[str, Any]
     origin: str  # for messages: "questions.csv:12"
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    """Say in each problem which row it arose from."""
+    try:
+        yield
+    except BenchlockError as error:
+        raise BenchlockError.of(replace(p, cause=f"{p.cause} (in {row.origin})") for p in error.problems) from None
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchlock_compiler.library import project_folder
+from benchlock_compiler.spec.adaptations import adapted
 from benchlock_compiler.spec.aggregate_axes import written_out
 from benchlock_compiler.spec.aggregates import read_aggregates
+from benchlock_compiler.spec.forms import form_of
 from benchlock_compiler.spec.layering import read_with_bases, with_overrides, with_scenario_bases, without_nulls
 from benchlock_compiler.spec.metric_schema import JUDGE_KEYS
 from benchlock_compiler.spec.metrics import MetricReader
 from benchlock_compiler.spec.model import Scenario, Spec
-from benchlock_compiler.spec.scenarios import ScenarioReader, cells, form_of, template_problems
+from benchlock_compiler.spec.scenarios import ScenarioReader, cells, template_problems
 from benchlock_compiler.spec.schema import SCHEMA
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.spec.validation import Violation, violations
@@ -68,6 +70,7 @@ def _read_scenario(
     bad_metrics = _within(faults, "scenarios", name, "metrics")
     if len(_within(faults, "scenarios", name)) > len(bad_metrics):
         return []
+    node = adapted(node, None if _within(faults, "adaptation") else spec.get("adaptation"))
     bad_templates = template_problems(node, templates)
     problems += bad_templates
     form = form_of(node)

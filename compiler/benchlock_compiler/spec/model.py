@@ -30,6 +30,23 @@ class Join:
 
 
 @dataclass(frozen=True)
+class Explode:
+    place: Place
+    field: tuple[str, ...]  # the keys that lead to the list; none if `values` computes it
+    values: Template | None
+    into: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """How the joint method shows the choices."""
+
+    place: Place
+    labels: tuple[str, ...]
+    option: Template | None
+
+
+@dataclass(frozen=True)
 class Shots:
     place: Place
     count: int | None  # None: as many as `length` has room for
@@ -114,17 +131,22 @@ class Scenario:
     matrix: Mapping[str, object]
     source: Source
     joins: tuple[Join, ...]
+    explodes: tuple[Explode, ...]
     where: Template | None
     variables: Mapping[str, Template]  # each after those that it uses
     id: Template | None
     group: Template | None
     limit: int | None
     sample: int | None
+    trials: int | None
     instruction: Template | None
     shots: Shots | None
     length: Length | None
-    prompt: Template | None
+    prompt: Template | None  # or the `text` that is scored whole
+    turns: Template | None
     cue: Template | None
+    listing: Listing | None
+    baseline: Template | None  # the calibrated method's context without a question
     choices: Template | None
     contexts: Template | None
     continuation: Template | None
@@ -143,7 +165,8 @@ class Scenario:
 
     @property
     def prompt_templates(self) -> list[Template]:
-        templates = [self.instruction, self.prompt, self.cue, self.choices, self.contexts, self.continuation]
+        templates = [self.instruction, self.prompt, self.turns, self.cue, self.choices, self.contexts]
+        templates += [self.continuation, self.baseline, self.listing.option if self.listing else None]
         templates.append(self.length.keep if self.length else None)
         return [*filter(None, templates), *(self.generate.numbers.values() if self.generate else ())]
 

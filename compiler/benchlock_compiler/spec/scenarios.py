@@ -8,8 +8,9 @@ from itertools import product
 
 from benchlock_compiler.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import GeneratorSource, Source
+from benchlock_compiler.spec.adaptations import read_baseline, read_listing
 from benchlock_compiler.spec.lengths import check_fill, read_length, sweep
-from benchlock_compiler.spec.model import Cut, Generate, Join, Length, Scenario, Shots
+from benchlock_compiler.spec.model import Cut, Explode, Generate, Join, Length, Scenario, Shots
 from benchlock_compiler.spec.sources import read_source
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.templates.template import Template, TemplateReader
@@ -19,47 +20,9 @@ from benchlock_frozen.errors import BenchlockError, Problem
 MAX_CELLS = 10_000
 _DECODING_NUMBERS = ("max_tokens", "temperature", "top_p", "top_k", "samples")
 _TEMPLATES = (
-    *("where", "id", "group", "instruction", "prompt", "cue"),
+    *("where", "id", "group", "instruction", "prompt", "turns", "cue"),
     *("choices", "contexts", "continuation", "answer", "answer_index"),
 )
-_EXCLUSIVE = (
-    ("limit", "sample"),
-    ("answer", "answer_index"),
-    ("contexts", "prompt"),
-    ("continuation", "choices"),
-    ("continuation", "generate"),
-    ("continuation", "answer"),
-)
-
-
-def form_of(node: Node) -> Form:
-    """What the scenario asks of a model. Raises unless its keys make exactly one form."""
-    problems = [
-        node[second].place.problem(f"`{first}` and `{second}` exclude each other", "remove one, or set it to null")
-        for first, second in _EXCLUSIVE
-        if first in node and second in node
-    ]
-
-    def need(*keys: str, hint: str | None = None) -> None:
-        if not any(key in node for key in keys):
-            problems.append(node.place.problem("the scenario needs " + " or ".join(f"`{key}`" for key in keys), hint))
-
-    for key in ("source", "metrics", "continuation" if "contexts" in node else "prompt"):
-        need(key)
-    need("choices", "generate", "continuation", hint="`generate: {max_tokens: 32}` has the model write its answer")
-    if "contexts" in node:
-        need("answer_index")
-    elif "choices" in node:
-        need("answer", "answer_index", hint="gold is never guessed: give its value or its position")
-    elif "answer_index" in node:
-        problems.append(node["answer_index"].place.problem("`answer_index` needs `choices` or `contexts`"))
-    elif "generate" in node and "shots" in node:
-        need("answer", hint="shots are solved examples")
-    if problems:
-        raise BenchlockError.of(problems)
-    if "generate" in node:
-        return "generate with choices" if "choices" in node else "generate"
-    return "choices" if "choices" in node else "contexts" if "contexts" in node else "continuation"
 
 
 @dataclass(frozen=True)
@@ -96,7 +59,7 @@ def _combinations(node: Node) -> Iterator[tuple[dict[str, str], dict[str, object
 def template_problems(node: Node, templates: TemplateReader) -> list[Problem]:
     """Compile every template, so that one bad template does not hide the next."""
     shots = node["shots"].entries if "shots" in node else {}
-    fields = [(node[key], False) for key in _TEMPLATES if key in node]
+    fields = [(node[key], False) for key in (*_TEMPLATES, "text") if key in node]
     fields += [(shots[key], False) for key in ("where", "balance_by", "prompt", "answer") if key in shots]
     fields += [(child, True) for key in ("vars", "reference") if key in node for child in node[key].entries.values()]
     problems = []
@@ -124,6 +87,8 @@ class ScenarioReader:
         length = self._length()
         # A prompt that is filled with its evidence is meant to show the gold.
         expected = ["gold-in-prompt"] if length and not length.fills_shots else []
+        templates = {key: self._template(node, key) for key in _TEMPLATES}
+        templates["prompt"] = templates["prompt"] or self._template(node, "text")
         scenario = Scenario(
             name=f"{name}/" + ",".join(f"{axis}={label}" for axis, label in axes.items()) if axes else name,
             axes=axes,
@@ -134,7 +99,11 @@ class ScenarioReader:
             matrix=self._cell.matrix,
             source=self._source(node["source"]),
             joins=self._joins(node),
+            explodes=tuple(map(self._explode, node["explode"].elements)) if "explode" in node else (),
             variables=self._variables(),
+            trials=self._count("trials"),
+            listing=read_listing(node, self._templates),
+            baseline=read_baseline(node, self._templates),
             reference=self._data("reference"),
             limit=self._count("limit"),
             sample=self._count("sample"),
@@ -142,14 +111,14 @@ class ScenarioReader:
             length=length,
             answer_separator=node.text_setting("answer_separator", " "),
             generate=self._generate(node["generate"]) if "generate" in node else None,
-            chat=chat.get("mode", "auto"),
+            chat="never" if form == "text" else chat.get("mode", "auto"),
             inline_shots=chat.get("shots") == "inline",
             overflow="cut" if cut else node.setting("overflow", "error"),
             cut=cut,
             metrics=metrics,
             metric_inputs=inputs,
             ignore=frozenset([*node.setting("ignore", ()), *expected]),
-            **{key: self._template(node, key) for key in _TEMPLATES},
+            **templates,
         )
         if length:
             check_fill(scenario, length)
@@ -188,6 +157,15 @@ class ScenarioReader:
             node.setting("many", False),
             node.setting("missing", "error"),
         )
+
+    def _explode(self, node: Node) -> Explode:
+        if ("field" in node) == ("values" in node):
+            raise node.place.error("`explode` needs exactly one of `field` and `values`")
+        field = tuple(node["field"].text.split(".")) if "field" in node else ()
+        if "as" not in node and len(field) != 1:
+            raise node.place.error("`explode` needs `as`, the field that holds each entry")
+        values = self._templates.read(node["values"], is_data=True) if "values" in node else None
+        return Explode(node.place, field, values, node.setting("as") or field[0])
 
     def _data(self, key: str) -> dict[str, Template]:
         entries = self._node[key].entries if key in self._node else {}

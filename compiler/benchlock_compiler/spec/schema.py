@@ -3,6 +3,7 @@
 from typing import Any
 
 from benchlock_compiler.checks.rules import RULES
+from benchlock_compiler.spec.adaptations import ADAPTATION
 from benchlock_compiler.spec.aggregate_schema import AGGREGATE
 from benchlock_compiler.spec.metric_schema import JUDGE_KEYS, METRIC_DEFINITIONS
 from benchlock_compiler.spec.schema_parts import (
@@ -69,6 +70,18 @@ _JOIN = mapping(
         "missing": enum("For a row with no match. Default: `error`.", "error", "skip", "keep"),
     },
     ("source", "on"),
+)
+
+_EXPLODE = mapping(
+    {
+        "field": typed("string", "The field that holds a list or a mapping. Dots lead into a nested one.", minLength=1),
+        "values": ref("templates", "In place of `field`: an expression that gives the list."),
+        "as": typed(
+            "string",
+            "The entry's field; `NAME_index` or `NAME_key` says which it is. Default: it replaces `field`.",
+            pattern=IDENTIFIER,
+        ),
+    }
 )
 
 _SHOTS = mapping(
@@ -150,16 +163,21 @@ _SCENARIO = mapping(
         ),
         "source": ref("source", "Where the rows come from."),
         "join": one_or_many("Adds fields from another source, or from a list of them.", ["object"], "join"),
+        "explode": one_or_many("Makes a row of each entry of a list, in the shots' pool too.", ["object"], "explode"),
         "where": ref("template", "Keeps the rows for which this expression is true."),
         "vars": named("New fields, each a template or a constant. They may use each other.", {}, IDENTIFIER),
         "id": ref("template", "The item's id. Default: a hash of the row without its gold."),
         "group": ref("template", "Rows with one value are sampled, kept out of shots and counted together."),
         "limit": ref("number", "Keeps the first N items, or groups."),
         "sample": ref("number", "Keeps N items, or groups, chosen by the seed."),
+        "trials": ref("number", "Asks each item this often, with other shots and samples."),
+        "adaptation": ref("adaptation", "How `choices` are asked: `separate`, `joint`, `calibrated` or `generation`."),
         "instruction": ref("template", "Stands once, before the shots."),
         "shots": ref("shots", "Solved examples."),
         "length": ref("length", "Fills or cuts each prompt to given lengths."),
         "prompt": ref("template", "The item's text."),
+        "turns": ref("templates", "In place of `prompt`: the user's messages. Later ones see the earlier replies."),
+        "text": ref("template", "In place of `prompt`: a text of any length, whose every token is scored."),
         "cue": ref("template", "Follows each prompt in the flat text, and is left out of chat messages."),
         "choices": ref("templates", "The possible answers. Without `generate`, each gets a log-probability."),
         "contexts": ref("templates", "Several prompts for one `continuation`, in place of `prompt`."),
@@ -211,6 +229,7 @@ SCHEMA: Schema = {
             "source_status": _SOURCE_STATUS,
             "extends": one_or_many("A path or library name whose keys this spec starts from.", ["string"], "text"),
             "seed": typed("integer", "Keys every random draw. Default: 0."),
+            "adaptation": ref("adaptation", "For each scenario with `choices` that names none."),
             **JUDGE_KEYS,
             "scenarios": named("By name. One that begins with `_` exists only to be extended.", ref("scenario"))
             | {"minProperties": 1},
@@ -231,6 +250,8 @@ SCHEMA: Schema = {
         "scenario": _SCENARIO,
         "source": _SOURCE,
         "join": _JOIN,
+        "explode": _EXPLODE,
+        "adaptation": ADAPTATION,
         "shots": _SHOTS,
         "length": _LENGTH,
         "distractors": _DISTRACTORS,

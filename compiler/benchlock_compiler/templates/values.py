@@ -99,6 +99,14 @@ def with_nulls(value: Any, name: str = "") -> Any:
     return value
 
 
+def without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nulls(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [without_nulls(child) for child in value]
+    return None if isinstance(value, Null) else value
+
+
 def printable(value: Any) -> Any:
     """The value itself, if its text is data and not an accident."""
     if isinstance(value, str | int | float):
