@@ -4,13 +4,14 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from benchlock_frozen.cache import cache_folder
 from benchlock_frozen.documents import FORMAT, UPGRADE_HINT
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import canonical, digest
+from benchlock_frozen.hashing import canonical, digest, present
 from benchlock_frozen.responses import Output
 
 WAIT_SECONDS = 120
@@ -33,12 +34,17 @@ class Journal:
             self._connection.execute("BEGIN")  # one lock for all the look-ups
             for task in tasks:
                 if row := self._connection.execute("SELECT output FROM outputs WHERE task = ?", (task,)).fetchone():
-                    found[task] = Output.from_record(json.loads(row[0]))
+                    record = json.loads(row[0])
+                    found[task] = replace(Output.from_record(record), seconds=record.get("seconds"))
         return found
 
     def add(self, outputs: Iterable[tuple[str, Output]]) -> None:
-        """Durable on return. A failure is never stored, so the next run tries it again."""
-        rows = [(task, canonical(output.record()).decode()) for task, output in outputs if output.status != "failed"]
+        """Durable on return. What failed or was unavailable is never stored, so the next run tries it again."""
+        rows = [
+            (task, canonical(output.record() | present(seconds=output.seconds)).decode())
+            for task, output in outputs
+            if output.status not in ("failed", "unavailable")
+        ]
         with self._connection:
             self._connection.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?)", rows)
 

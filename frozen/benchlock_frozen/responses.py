@@ -1,14 +1,15 @@
 """`responses.parquet`: what a model answered, per instance, request and sample."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
 import polars as pl
 
 from benchlock_frozen.hashing import digest, present
 
-Status = Literal["ok", "refused", "skipped", "failed"]
+# unavailable: the engine cannot answer that kind of request, which says nothing about the model.
+Status = Literal["ok", "refused", "skipped", "failed", "unavailable"]
 STATUSES: tuple[Status, ...] = get_args(Status)  # a response has the last that any of its outputs has
 FinishReason = Literal["end", "stop", "length", "refusal", "filtered"]
 
@@ -32,9 +33,10 @@ _OUTPUT = pl.Struct(
         "refusal": pl.String(),
         "labels": pl.List(pl.String()),
         "served_by": pl.String(),
+        "text_logprob": pl.Float64(),
     }
 )
-_HASHED_FIELDS = [field.name for field in _OUTPUT.fields[:18]]
+_HASHED_FIELDS = [entry.name for entry in _OUTPUT.fields[:18]]
 RESPONSE_SCHEMA = pl.Schema(
     {
         "id": pl.String(),
@@ -44,6 +46,7 @@ RESPONSE_SCHEMA = pl.Schema(
         "logprobs": pl.List(pl.Float64()),
         "error": pl.String(),
         "outputs": pl.List(_OUTPUT),
+        "prompt_hash": pl.String(),
     }
 )
 
@@ -70,6 +73,9 @@ class Output:
     refusal: str | None = None  # what the provider said instead of answering
     labels: list[str] | None = None  # if the model was asked to write a choice's label: each choice's
     served_by: str | None = None  # the model that an API says has answered
+    text_logprob: float | None = None  # of the tokens that wrote `text`, if the engine can say
+    # Kept in the journal alone, since a run's responses are reproducible. As a keyword it is not in the record.
+    seconds: float | None = field(default=None, compare=False, kw_only=True)
 
     def record(self) -> dict[str, object]:
         return present(**{name: getattr(self, name) for name in self.__match_args__})
@@ -83,29 +89,57 @@ class Output:
 class Response:
     id: str
     scenario: str
-    outputs: tuple[Output, ...]
+    outputs: tuple[Output, ...]  # by request, then by sample
+    prompt_hash: str | None = None  # the start of its instance's digest
 
     @property
     def status(self) -> Status:
         return max((output.status for output in self.outputs), key=STATUSES.index)
 
     @property
+    def error(self) -> str | None:
+        return next((output.error for output in self.outputs if output.error), None)
+
+    @property
+    def text(self) -> str | None:
+        """The first sample of the last turn."""
+        return next(output.text for output in self.outputs if output.request == self.outputs[-1].request)
+
+    @property
     def logprobs(self) -> list[float] | None:
         """One value per choice, or per context."""
+        return [value for output in self._scored for value in output.logprobs or ()] or None
+
+    @property
+    def greedy(self) -> list[bool]:
+        return [value for output in self._scored for value in output.greedy or ()]
+
+    @property
+    def continuation_tokens(self) -> list[int]:
+        return [value for output in self._scored for value in output.continuation_tokens or ()]
+
+    @property
+    def baseline_logprobs(self) -> list[float] | None:
+        """Of a calibrated instance: the same choices, after a context with no question."""
+        return self.outputs[1].logprobs if 0 < len(self._scored) < len(self.outputs) else None
+
+    @property
+    def _scored(self) -> tuple[Output, ...]:
+        """Several contexts have one continuation each, so a request that follows one with more is its baseline."""
         if self.status != "ok":
-            return None
-        return [value for output in self.outputs for value in output.logprobs or ()] or None
+            return ()
+        return self.outputs[:1] if len(self.outputs[0].logprobs or ()) > 1 else self.outputs
 
     def record(self) -> dict[str, object]:
-        last_request = self.outputs[-1].request
         return present(
             id=self.id,
             scenario=self.scenario,
             status=self.status,
-            text=next(output.text for output in self.outputs if output.request == last_request),
+            text=self.text,
             logprobs=self.logprobs,
-            error=next((output.error for output in self.outputs if output.error), None),
+            error=self.error,
             outputs=[output.record() for output in self.outputs],
+            prompt_hash=self.prompt_hash,
         )
 
     def digest(self) -> str:
@@ -113,6 +147,11 @@ class Response:
         outputs = [present(**{name: getattr(output, name) for name in _HASHED_FIELDS}) for output in self.outputs]
         return digest([self.id, self.scenario, outputs])
 
+    def text_logprob_digest(self) -> str | None:
+        values = [output.text_logprob for output in self.outputs]
+        return digest([self.id, values]) if any(value is not None for value in values) else None
+
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls(record["id"], record["scenario"], tuple(map(Output.from_record, record["outputs"])))
+        outputs = tuple(map(Output.from_record, record["outputs"]))
+        return cls(record["id"], record["scenario"], outputs, record.get("prompt_hash"))

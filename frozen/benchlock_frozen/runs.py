@@ -1,18 +1,20 @@
 """A run's folder: `run.json`, the responses, and the places of the files that stand beside them."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
 from benchlock_frozen.documents import read_document, write_document
-from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import digest_of_set
+from benchlock_frozen.errors import BenchlockError, first_line
+from benchlock_frozen.hashing import canonical, digest_of_set, present
 from benchlock_frozen.responses import RESPONSE_SCHEMA, STATUSES, Response
 from benchlock_frozen.scores import ITEM_SCORES, SCORES, VERDICTS
-from benchlock_frozen.tables import frame_of, read_table, write_table
+from benchlock_frozen.tables import ROW_GROUP_ROWS, frame_of, has_column, read_table, records, write_table
 
 RUN = "run.json"
 RESPONSES = "responses.parquet"
@@ -44,6 +46,16 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class ScenarioTiming:
+    """The requests that were timed. A cached one counts with the time that it took when it was computed."""
+
+    requests: int
+    seconds: float
+    input_tokens: int  # prompts and scored continuations, as if none were shared
+    output_tokens: int
+
+
+@dataclass(frozen=True)
 class StoredRun:
     folder: Path
     benchmark: str
@@ -52,52 +64,133 @@ class StoredRun:
     provenance: Provenance
     counts: Mapping[str, int]  # instances by status
     response_hash: str
+    text_logprob_hash: str | None = None  # apart from the other, which earlier releases check without this field
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         keys = ("benchmark", "prompt_hash", "chat", "counts", "response_hash")
         run = read_document(folder / RUN, (*keys, "model", "engine"), RESTORE_HINT)
         provenance = Provenance(**{name: run[name] for name in Provenance.__match_args__ if name in run})
-        return cls(folder=folder, provenance=provenance, **{key: run[key] for key in keys})
+        stored = {key: run.get(key) for key in (*keys, "text_logprob_hash")}
+        return cls(folder=folder, provenance=provenance, **stored)  # type: ignore[arg-type]
 
     def response_frame(self) -> pl.DataFrame:
-        return read_table(self.folder / RESPONSES, RESPONSE_SCHEMA, RESTORE_HINT)
+        path = self.folder / RESPONSES
+        if has_column(path, "prompt_hash"):
+            return read_table(path, RESPONSE_SCHEMA, RESTORE_HINT)
+        # The format gained this column later.
+        frame = read_table(path, [name for name in RESPONSE_SCHEMA if name != "prompt_hash"], RESTORE_HINT)
+        return frame.with_columns(prompt_hash=pl.lit(None, pl.String))
 
     def responses(self) -> list[Response]:
-        rows = self.response_frame().to_dicts()
-        responses = [Response.from_record(row) for row in rows]
-        summaries = ("status", "text", "logprobs")
-        consistent = all(
-            row[key] == record.get(key)
-            for row, record in zip(rows, map(Response.record, responses), strict=True)
-            for key in summaries
-        )
-        if (
-            not consistent
-            or _counts(responses) != self.counts
-            or digest_of_set(response.digest() for response in responses) != self.response_hash
-        ):
+        return list(self.stream())
+
+    def stream(self) -> Iterator[Response]:
+        """In the instances' order, and in bounded memory. Reading to the end also proves that they match the hash."""
+        seal, consistent = _Seal(), True
+        for row in records(self._frames()):
+            response = Response.from_record(row)
+            consistent &= all(row[key] == getattr(response, key) for key in ("status", "text", "logprobs"))
+            seal.add(response)
+            yield response
+        if not consistent or any(getattr(self, key) != value for key, value in seal.record().items()):
             cause = "the responses do not match their hash: they were edited or damaged"
             raise BenchlockError(cause, RESTORE_HINT, self.folder / RESPONSES)
-        return responses
+
+    def timings(self) -> dict[str, ScenarioTiming]:
+        """By scenario. They are not reproducible, so a run that was restored from storage may have none."""
+        if not (self.folder / TIMINGS).is_file():
+            return {}
+        scenarios = read_document(self.folder / TIMINGS, (), RESTORE_HINT).get("scenarios", {})
+        return {
+            name: ScenarioTiming(*(entry[key] for key in ScenarioTiming.__match_args__))
+            for name, entry in scenarios.items()
+        }
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        path = self.folder / RESPONSES
+        if sum(self.counts.values()) <= ROW_GROUP_ROWS or not has_column(path, "prompt_hash"):
+            yield self.response_frame()
+            return
+        for start in count(0, ROW_GROUP_ROWS):
+            try:
+                frame = _scan([path]).select(*RESPONSE_SCHEMA).slice(start, ROW_GROUP_ROWS).collect()
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+                raise BenchlockError(f"the file is damaged: {first_line(error)}", RESTORE_HINT, path) from None
+            if frame.is_empty():
+                return
+            yield frame
 
 
-def _counts(responses: Sequence[Response]) -> dict[str, int]:
-    statuses = [response.status for response in responses]
-    return {status: statuses.count(status) for status in STATUSES}
+class _Seal:
+    """What `run.json` says of the responses."""
+
+    def __init__(self) -> None:
+        self._counts = Counter({status: 0 for status in STATUSES if status != "unavailable"})
+        self._digests: list[str] = []
+        self._text_logprob_digests: list[str] = []
+
+    def add(self, response: Response) -> None:
+        self._counts[response.status] += 1
+        self._digests.append(response.digest())
+        if own := response.text_logprob_digest():
+            self._text_logprob_digests.append(own)
+
+    def record(self) -> dict[str, object]:
+        return {
+            "counts": dict(self._counts),
+            "response_hash": digest_of_set(self._digests),
+            "text_logprob_hash": digest_of_set(self._text_logprob_digests) if self._text_logprob_digests else None,
+        }
 
 
-def write_run(
-    folder: Path, benchmark: str, prompt_hash: str, chat: bool, provenance: Provenance, responses: Sequence[Response]
-) -> None:
-    write_table(folder / RESPONSES, frame_of((response.record() for response in responses), RESPONSE_SCHEMA))
-    run = {
-        "requires": [],
-        "benchmark": benchmark,
-        "prompt_hash": prompt_hash,
-        "chat": chat,
-        **vars(provenance),
-        "counts": _counts(responses),
-        "response_hash": digest_of_set(response.digest() for response in responses),
-    }
-    write_document(folder / RUN, run)
+class RunWriter:
+    """Takes responses one at a time, and holds no more of them than a row group."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._seal = _Seal()
+        self._rows: list[dict[str, object]] = []
+        self._parts: list[Path] = []
+
+    def add(self, response: Response) -> None:
+        if len(self._rows) == ROW_GROUP_ROWS:
+            self._flush()
+        self._seal.add(response)
+        self._rows.append(response.record())
+
+    def finish(self, benchmark: str, prompt_hash: str, chat: bool, provenance: Provenance) -> None:
+        self._flush()
+        self._join_parts()
+        run = {"requires": [], "benchmark": benchmark, "prompt_hash": prompt_hash, "chat": chat, **vars(provenance)}
+        write_document(self._folder / RUN, run | present(**self._seal.record()))
+
+    def _flush(self) -> None:
+        self._parts.append(self._folder / f"{RESPONSES}.{len(self._parts)}")
+        write_table(self._parts[-1], _frame(self._rows))
+        self._rows = []
+
+    def _join_parts(self) -> None:
+        path = self._folder / RESPONSES
+        if len(self._parts) == 1:
+            self._parts[0].rename(path)
+            return
+        try:
+            _scan(self._parts).sink_parquet(path.absolute(), compression="zstd", row_group_size=ROW_GROUP_ROWS)
+        except pl.exceptions.PolarsError as error:  # as it reports a full disk
+            raise BenchlockError(f"the file cannot be written: {first_line(error)}", None, path) from None
+        for part in self._parts:
+            part.unlink()
+
+
+def _frame(rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:
+    """polars builds nested columns several times faster from JSON, which has no word for an impossible choice."""
+    lines = b"\n".join(map(canonical, rows))
+    if not rows or b"-Infinity" in lines:
+        return frame_of(rows, RESPONSE_SCHEMA)
+    return pl.read_ndjson(lines, schema=RESPONSE_SCHEMA)
+
+
+def _scan(paths: list[Path]) -> pl.LazyFrame:
+    """A run's folder may have any name, so nothing in the path is a pattern or a partition."""
+    return pl.scan_parquet([path.absolute() for path in paths], glob=False, hive_partitioning=False, low_memory=True)

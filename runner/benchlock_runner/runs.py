@@ -12,7 +12,7 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.instances import InstanceSet
 from benchlock_frozen.pins import pin_name
 from benchlock_frozen.publishing import publishing
-from benchlock_frozen.runs import BENCHMARK, ENTRIES, RESPONSES, RUN, TIMINGS, StoredRun, write_run
+from benchlock_frozen.runs import BENCHMARK, ENTRIES, RESPONSES, RUN, TIMINGS, RunWriter, StoredRun
 from benchlock_frozen.scores import ITEM_SCORES, SCORES, VERDICTS
 from benchlock_frozen.tables import has_column
 from benchlock_frozen.verdicts import Verdict, read_verdicts
@@ -63,7 +63,10 @@ def make_run(
             _copy(benchmark, staging / BENCHMARK)
         with meter() as progress:
             responses, provenance, timings = session.run(progress)
-        write_run(staging, instances.name, instances.prompt_hash, session.chat, provenance, responses)
+        writer = RunWriter(staging)
+        for response in responses:
+            writer.add(response)
+        writer.finish(instances.name, instances.prompt_hash, session.chat, provenance)
         write_document(staging / TIMINGS, asdict(timings))
         if book:
             write_scores(StoredRun.open(staging), FrozenBenchmark.open(staging / BENCHMARK), book, staging)

@@ -10,23 +10,25 @@ from benchlock_runner.execution.engine import Capabilities
 from benchlock_runner.execution.tasks import Task, tasks_of
 
 LABEL_TOKENS = 32
+HASH_DIGITS = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Adapted:
     instance: Instance
     tasks: Sequence[Task]
+    prompt_hash: str  # of the instance as it was frozen
     labels: list[str] | None = None  # if the model is to write a choice's label
 
 
 def adapt(instance: Instance, capabilities: Capabilities, chat: bool, generate_choices: bool) -> Adapted:
-    labels = None
+    labels, prompt_hash = None, instance.digest()[:HASH_DIGITS]
     if generate_choices and _has_options(instance):
         request, labels = _label_request(instance.requests)
         instance = replace(instance, requests=(request,))
     if not capabilities.flat_text:
         instance = replace(instance, requests=tuple(map(_as_messages, instance.requests)))
-    return Adapted(instance, list(tasks_of(instance, chat)), labels)
+    return Adapted(instance, list(tasks_of(instance, chat)), prompt_hash, labels)
 
 
 def refuse_unserved(adapted: Iterable[Adapted], capabilities: Capabilities, engine: str) -> None:

@@ -125,6 +125,7 @@ class Session:
                     replace(next(in_order), request=task.position, sample=task.sample, labels=entry.labels)
                     for task in entry.tasks
                 ),
+                entry.prompt_hash,
             )
             for entry in self._adapted
         ]
