@@ -38,17 +38,25 @@ class VerdictBook:
 
     def __init__(self, stored: Iterable[Verdict], judges: Judges | None) -> None:
         self._judges = judges
-        self._sources: dict[JudgeModel, JudgeSource] = {}
-        self._stored: dict[JudgeModel, dict[Question, Reply]] = defaultdict(dict)
+        self._stored = list(stored)
+        self._replies: dict[JudgeModel, dict[JudgeSource, dict[Question, Reply]]] = defaultdict(dict)
+        self._sources: dict[JudgeModel, JudgeSource | None] = {}  # one score never mixes two judges
         self._new: dict[Question, Reply] = {}
         self._open: dict[JudgeModel, dict[Question, Call]] = defaultdict(dict)
-        self._checked: set[JudgeModel] = set()
         self.used: list[Verdict] = []
-        for verdict in stored:
-            judge = verdict.question.judge
-            is_same = self._sources.setdefault(judge, verdict.source) == verdict.source
-            if is_same and not (judges and verdict.reply.status == "failed"):
-                self._stored[judge][verdict.question] = verdict.reply
+        for verdict in self._stored:
+            replies = self._replies[verdict.question.judge].setdefault(verdict.source, {})
+            if not (judges and verdict.reply.status == "failed"):
+                replies[verdict.question] = verdict.reply
+
+    @property
+    def kept(self) -> list[Verdict]:
+        """What to store: those used, and while any call has failed, the earlier ones that they were to replace."""
+        if all(verdict.reply.status != "failed" for verdict in self.used):
+            return self.used
+        used = {(verdict.question, verdict.source) for verdict in self.used}
+        earlier = (each for each in self._stored if (each.question, each.source) not in used)
+        return [*self.used, *dict.fromkeys(each for each in earlier if each.reply.status != "failed")]
 
     def settle(self, score: Callable[[], Result]) -> Result:
         """Scores until no question is open. There can be several rounds, since a verdict may raise new ones."""
@@ -62,27 +70,37 @@ class VerdictBook:
             for judge in list(self._open):
                 questions = self._open.pop(judge)
                 replies, source = self._judges.answer(judge, questions)
-                if source != self._sources.get(judge):  # one score never mixes two judges
-                    self._retire(judge)
+                if self._sources[judge] not in (None, source):
+                    self._warn_of_change(judge)
                 self._sources[judge] = source
                 self._new.update(zip(questions, replies, strict=True))
 
     def reply(self, call: Call, question: Question) -> Reply | None:
         """None if the question is still open."""
         judge = question.judge
-        if self._judges and judge not in self._checked:
-            self._checked.add(judge)
-            if judge in self._sources and not self._judges.is_current(judge, self._sources[judge]):
-                self._retire(judge)
-        reply = self._new.get(question) or self._stored[judge].get(question)
-        if reply is None:
-            self._open[judge].setdefault(question, call)
-        else:
-            self.used.append(Verdict(call, question, reply, self._sources[judge]))
-        return reply
+        if judge not in self._sources:
+            self._sources[judge] = self._stored_source(judge)
+        source = self._sources[judge]
+        reply = source and (self._new.get(question) or self._replies[judge].get(source, {}).get(question))
+        if source and reply:
+            self.used.append(Verdict(call, question, reply, source))
+            return reply
+        self._open[judge].setdefault(question, call)
+        return None
 
-    def _retire(self, judge: JudgeModel) -> None:
-        if self._stored.pop(judge, None):
+    def _stored_source(self, judge: JudgeModel) -> JudgeSource | None:
+        """The file begins with the verdicts that the scores were made of."""
+        stored = self._replies[judge]
+        if self._judges is None:
+            return next(iter(stored), None)
+        for source in sorted(stored, key=lambda source: not stored[source]):  # one that only failed comes last
+            if self._judges.is_current(judge, source):
+                return source
+        self._warn_of_change(judge)
+        return None
+
+    def _warn_of_change(self, judge: JudgeModel) -> None:
+        if any(self._replies[judge].values()):
             warn(f"the stored verdicts came from another {judge.model}, or other settings, so it is asked again")
 
 
