@@ -7,18 +7,18 @@ from pathlib import Path
 
 from benchlock_compiler.checks.inspector import Finding, Inspector
 from benchlock_compiler.checks.rules import COMPILE_RULES
-from benchlock_compiler.instantiation import cases
+from benchlock_compiler.instantiation import Instantiator
 from benchlock_compiler.items import Item, first_units, sampled_units
-from benchlock_compiler.length.fitting import LengthFitter
 from benchlock_compiler.length.tokenizers import Tokenizers
 from benchlock_compiler.library import project_folder
 from benchlock_compiler.recipe import recipe
+from benchlock_compiler.rendering import Materials
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.tables import Tables
-from benchlock_frozen.benchmark import FrozenBenchmark, Notice
+from benchlock_frozen.benchmark import FrozenBenchmark, FrozenScenario
 from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.errors import BenchlockError, Problem
 from benchlock_frozen.instances import Instance
@@ -63,7 +63,7 @@ def compile_spec(
                 continue
             inspector = inspecting(scenario.ignore, scenario.metrics)
             try:
-                _add_scenario(writer, scenario, tables, tokenizers, inspector, options.limit)
+                _add_scenario(writer, scenario, tables, sources, tokenizers, inspector, options.limit)
             except BenchlockError as error:
                 problems += error.problems
                 failed.add(id(scenario.place))
@@ -78,26 +78,27 @@ def _add_scenario(
     writer: BenchmarkWriter,
     scenario: Scenario,
     tables: Tables,
+    sources: SourceReader,
     tokenizers: Tokenizers,
     inspector: Inspector,
     limit: int | None,
 ) -> None:
-    length = scenario.length
-    tokenizer = length.tokenizer if length else None
+    tokenizer = scenario.tokenizer
     counter = tokenizers.counter(tokenizer) if tokenizer else None
     table, pool, distractors = tables.of(scenario)
-    fitter = LengthFitter(scenario, length, counter, distractors) if length else None
-    notices: dict[str, Notice] = {}
+    instantiator = Instantiator(scenario, table, Materials(pool, distractors, counter), sources)
 
     def instances() -> Iterator[tuple[Instance, Reference]]:
-        for case in cases(scenario, table, _selected(scenario, table.items, limit), pool, fitter):
+        for case in instantiator.cases(_selected(scenario, table.items, limit)):
             inspector.add(case)
             yield case.instance, case.reference
-        notices.update(fitter.finish() if fitter else {})
 
+    count, reference_hash = writer.add_instances(scenario.name, instances())
+    notices, perturbed = instantiator.finish()
     material = [tokenizer and tokenizers.content_hash(tokenizer), distractors and distractors.content_hash]
-    made_from = recipe(scenario, table, pool, material)
-    writer.add_scenario(scenario.name, instances(), scenario.metrics, made_from, sorted(scenario.ignore), notices)
+    made_from, ignore = recipe(scenario, table, pool, material), sorted(scenario.ignore)
+    frozen = FrozenScenario(count, reference_hash, scenario.metrics, made_from, ignore, notices, perturbed)
+    writer.add_scenario(scenario.name, frozen)
     inspector.notices.update(notices)
 
 

@@ -52,7 +52,7 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
         raise BenchlockError.of(problems)
     mirror = Mirror.read(options.mirror)
     sources = [source for scenario in spec.scenarios for source in scenario.sources]
-    tokenizers = [name for scenario in spec.scenarios if (name := scenario.length and scenario.length.tokenizer)]
+    tokenizers = [name for scenario in spec.scenarios if (name := scenario.tokenizer)]
     patterns = [pattern for source in sources for pattern in _patterns(source, mirror)]
     patterns += [Pattern(Path(), str(name.file), name.place) for name in tokenizers if name.file]
     return Dependencies(

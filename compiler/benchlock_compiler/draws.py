@@ -20,11 +20,11 @@ def rank(seed: int, purpose: str, candidate: str, trial: int = 0) -> int:
 class Ranking:
     """The order in which a pool's candidates are offered to an item."""
 
-    def __init__(self, seed: int, purpose: str, candidates: Sequence[str], pick: Pick) -> None:
+    def __init__(self, seed: int, purpose: str, candidates: Sequence[str], pick: Pick, trial: int = 0) -> None:
         self._seed = seed
         self._purpose = purpose
         self._pick = pick
-        self._ranks = np.array([rank(seed, purpose, candidate) for candidate in candidates], dtype=np.uint64)
+        self._ranks = np.array([rank(seed, purpose, candidate, trial) for candidate in candidates], dtype=np.uint64)
         self._shared = np.arange(len(candidates)) if pick == "first" else np.argsort(self._ranks, kind="stable")
 
     def order(self, item_id: str) -> Indices:

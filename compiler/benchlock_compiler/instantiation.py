@@ -1,41 +1,99 @@
-"""From a scenario's items to its instances: shots, length, and rendering."""
+"""From a scenario's items to its instances: one for each trial, perturbation and depth."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from benchlock_compiler.assembly import assemble
 from benchlock_compiler.bare_names import refuse_bare_names
 from benchlock_compiler.checks.case import Case
 from benchlock_compiler.items import Item, ItemTable
-from benchlock_compiler.length.fitting import LengthFitter
-from benchlock_compiler.metric_inputs import for_metrics
-from benchlock_compiler.questions import check_numbers, render_question
-from benchlock_compiler.shots import Shot, ShotPicker
-from benchlock_compiler.sources.model import naming
+from benchlock_compiler.perturbations.perturber import Perturber
+from benchlock_compiler.questions import Question, unlisted_question
+from benchlock_compiler.rendering import Materials, Renderer
+from benchlock_compiler.sources.model import Row, naming
+from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Scenario
-from benchlock_compiler.variants import Variant
+from benchlock_compiler.variants import PERTURB, TRIAL, Variant
+from benchlock_frozen.benchmark import Notice, Perturbed
 
 
-def cases(
-    scenario: Scenario, table: ItemTable, items: list[Item], pool: ItemTable, fitter: LengthFitter | None
-) -> Iterator[Case]:
-    refuse_bare_names(scenario, table.row(items[0]).fields)
-    picker = ShotPicker(scenario, scenario.shots, pool) if scenario.shots else None
-    for item in items:
-        row = table.row(item)
-        with naming(row):
-            scope = table.scope(row, item.id)
-            shots: Iterable[Shot] = ()
-            if picker:
-                scope = picker.with_labels(scope)
-                shots = picker.shots_for(item, row, scope)
-            variants = fitter.variants(item.id, scope, shots) if fitter else [Variant({}, scope, list(shots))]
-            made = [_case(scenario, item, variant, row.origin) for variant in variants]
-        yield from made
+class Instantiator:
+    def __init__(self, scenario: Scenario, table: ItemTable, materials: Materials, sources: SourceReader) -> None:
+        self._scenario = scenario
+        self._table = table
+        self._renderer = Renderer(scenario, materials)
+        perturbers = [Perturber(scenario, perturbation, sources) for perturbation in scenario.perturbations]
+        self._perturbers = [(each, Renderer(each.scenario, materials)) for each in perturbers]
+        self._originals = 0
+        self._changed: Counter[str] = Counter()
 
+    def cases(self, items: list[Item]) -> Iterator[Case]:
+        refuse_bare_names(self._scenario, self._table.row(items[0]).fields)
+        for item in items:
+            row = self._table.row(item)
+            with naming(row):
+                made = [case for trial in range(self._scenario.trials or 1) for case in self._trial(item, row, trial)]
+            yield from made
 
-def _case(scenario: Scenario, item: Item, variant: Variant, origin: str) -> Case:
-    question = render_question(scenario, variant.scope)
-    check_numbers(scenario, question)
-    instance, reference = assemble(scenario, item, question, variant)
-    reference = for_metrics(reference, scenario.metric_inputs)
-    return Case(instance, reference, origin, tuple(shot.as_item for shot in variant.shots))
+    def finish(self) -> tuple[dict[str, Notice], dict[str, Perturbed]]:
+        """Call it after the last case."""
+        notices = self._renderer.finish()
+        for _, renderer in self._perturbers:
+            renderer.finish()
+        perturbed = {
+            each.label: Perturbed(each.family, self._changed[each.label], self._originals)
+            for each in self._scenario.perturbations
+        }
+        if idle := [label for label, entry in perturbed.items() if not entry.changed]:
+            notices["idle-perturbation"] = Notice(self._originals, self._originals, ", ".join(idle))
+        return notices, perturbed
+
+    def _trial(self, item: Item, row: Row, trial: int) -> Iterator[Case]:
+        renderer = self._renderer
+        scope = renderer.with_labels(self._table.scope(row, item.id))
+        axes = {TRIAL: str(trial + 1)} if self._scenario.trials else {}
+        asked = Variant(axes, scope, ())
+        originals: dict[str | None, tuple[Variant, Question, Case]] = {}
+        for variant in renderer.variants(item, asked, renderer.shots(item, row, scope, trial)):
+            question = unlisted_question(self._scenario, variant.scope)
+            case = renderer.case(item, variant, question, row.origin)
+            originals[variant.label] = variant, question, case
+            self._originals += 1
+            yield case
+        for perturber, other in self._perturbers if originals else ():
+            for case in self._perturbed(item, row, asked, originals, perturber, other):
+                self._changed[perturber.settings.label] += 1
+                yield case
+
+    def _perturbed(
+        self,
+        item: Item,
+        row: Row,
+        asked: Variant,
+        originals: Mapping[str | None, tuple[Variant, Question, Case]],
+        perturber: Perturber,
+        renderer: Renderer,
+    ) -> Iterator[Case]:
+        """With the shots of the item itself, so that both share a prefix. What comes out unchanged is left out."""
+        if (change := perturber.change(asked.scope, item.id)) is None:
+            return
+        settings = perturber.settings
+        scope = self._renderer.with_labels(self._table.scope(row, item.id, change.fields))
+        shots = (renderer if settings.format else self._renderer).shots(item, row, asked.scope, asked.draw)
+        for variant in renderer.variants(item, replace(asked, scope=scope), shots):
+            if variant.label not in originals:
+                continue
+            own, own_question, original = originals[variant.label]
+            question = change.question(unlisted_question(perturber.scenario, variant.scope), own_question)
+            if question is own_question:
+                continue
+            variant = replace(
+                variant,
+                axes={**variant.axes, PERTURB: settings.label},
+                shots=variant.shots[: len(original.shots_as_items)],
+                family=settings.family,
+                reference_scope=None if change.changes_reference else own.scope,
+            )
+            case = renderer.case(item, variant, question, row.origin)
+            if case.instance.requests != original.instance.requests:
+                yield case

@@ -18,6 +18,8 @@ from benchlock_compiler.templates.template import Scope, Template
 from benchlock_compiler.templates.values import with_nulls
 from benchlock_frozen.hashing import digest, keyed_integer
 
+_UNCHANGED: Scope = {}
+
 
 @dataclass(slots=True)
 class Item:
@@ -69,18 +71,21 @@ class ItemTable:
         row: Row = pickle.load(self._spool)
         return row
 
-    def scope(self, row: Row, key: str) -> Scope:
+    def scope(self, row: Row, key: str, changed: Scope = _UNCHANGED) -> Scope:
         """What templates see: the row, the matrix and the variables, with draws keyed by `key`."""
-        return self._with_variables(self._row_scope(row), key)
+        if changed:
+            columns = {name: value for name, value in changed.items() if name not in self._scenario.variables}
+            row = Row(row.fields | columns, row.origin)
+        return self._with_variables(self._row_scope(row), key, changed)
 
     def _row_scope(self, row: Row) -> dict[str, Any]:
         fields = with_nulls(row.fields)
         return {"row": fields, **fields, **self._scenario.matrix}
 
-    def _with_variables(self, scope: dict[str, Any], key: str) -> dict[str, Any]:
+    def _with_variables(self, scope: dict[str, Any], key: str, changed: Scope = _UNCHANGED) -> dict[str, Any]:
         scope = {**scope, DRAW: Draw(self._scenario.seed, key)}
         for name, template in self._scenario.variables.items():
-            scope[name] = template.value(scope)
+            scope[name] = changed[name] if name in changed else template.value(scope)
         return scope
 
     def _item(self, row: Row, where: Template | None, id: Template | None) -> Item | None:

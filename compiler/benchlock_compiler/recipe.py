@@ -46,7 +46,16 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable, length_inputs:
     }
     if scenario.listing:
         ingredients["template"] = [ingredients["template"], scenario.listing.labels]
-    is_drawn = scenario.sample or (shots and shots.pick != "first") or isinstance(scenario.source, GeneratorSource)
+    if scenario.perturbations or scenario.trials:
+        ingredients["variants"] = [[each.written for each in scenario.perturbations], scenario.trials]
+    if shots and shots.fit:
+        ingredients["length"] = [shots.fit.tokens, length_inputs]
+    is_drawn = (
+        scenario.sample
+        or scenario.perturbations
+        or (shots and shots.pick != "first")
+        or isinstance(scenario.source, GeneratorSource)
+    )
     is_drawn = is_drawn or bool(scenario.length and scenario.length.is_drawn)
     ingredients["seed"] = scenario.seed if is_drawn or re.search(r"\b(shuffle|pick)\(", str(ingredients)) else None
     return {name: digest(value)[:DIGITS] for name, value in ingredients.items()}

@@ -41,14 +41,15 @@ class _Candidate(NamedTuple):
 
 
 class ShotPicker:
-    def __init__(self, scenario: Scenario, shots: Shots, pool: ItemTable) -> None:
+    def __init__(self, scenario: Scenario, shots: Shots, pool: ItemTable, trial: int = 0) -> None:
         self._scenario = scenario
         self._shots = shots
         self._pool = pool
         self._hasher = RowHasher(scenario)
         self._fills = bool(scenario.length and scenario.length.fills_shots)
         self._rendered = lru_cache(RENDERED_KEPT_TO_FILL if self._fills else RENDERED_KEPT)(self._render)
-        self._ranking = Ranking(scenario.seed, "shots", [item.id for item in pool.items], shots.pick)
+        self._ranking = Ranking(scenario.seed, "shots", [item.id for item in pool.items], shots.pick, trial)
+        self._passed = trial * (shots.count or 0) if shots.pick == "first" else 0  # rows that earlier trials took
         labels = [self._label(item) for item in pool.items] if shots.balance_by else []
         self._label_names = sorted(set(labels))
         self._labels = np.unique(labels, return_inverse=True)[1] if labels else None
@@ -61,6 +62,7 @@ class ShotPicker:
     def shots_for(self, item: Item, row: Row, scope: Scope) -> Iterator[Shot]:
         """Lazily, since `length` may want any number of them."""
         order, count = self._ranking.order(item.id), self._shots.count
+        order = np.roll(order, -self._passed) if self._passed else order
         asked = self._candidate(row, scope)
         indices = self._eligible(order, item, asked) if self._labels is None else self._balanced(order, item, asked)
         found = 0

@@ -1,7 +1,7 @@
 """A frozen benchmark: `manifest.json` beside `instances/` and `references/`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +34,13 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Perturbed:
+    family: str
+    changed: int
+    instances: int  # the unperturbed ones
+
+
+@dataclass(frozen=True)
 class FrozenScenario:
     count: int
     reference_hash: str
@@ -41,10 +48,14 @@ class FrozenScenario:
     made_from: Mapping[str, str]  # hashes of its templates, rows and so on
     ignore: Sequence[str]  # codes of checks
     notices: Mapping[str, Notice]  # by those codes
+    perturbations: Mapping[str, Perturbed] = field(default_factory=dict)
 
     def record(self) -> dict[str, object]:
         notices = {code: vars(notice) for code, notice in self.notices.items()}
-        return self.content() | present(made_from=self.made_from, ignore=self.ignore, notices=notices or None)
+        perturbations = {label: vars(entry) for label, entry in self.perturbations.items()}
+        return self.content() | present(
+            made_from=self.made_from, ignore=self.ignore, notices=notices or None, perturbations=perturbations or None
+        )
 
     def content(self) -> dict[str, object]:
         """What the scoring hash covers."""
@@ -58,7 +69,12 @@ class FrozenScenario:
             code: Notice(entry["count"], entry["items"], entry["example"])
             for code, entry in record.get("notices", {}).items()
         }
-        return cls(record["count"], record["reference_hash"], metrics, record["made_from"], record["ignore"], notices)
+        perturbations = {
+            label: Perturbed(entry["family"], entry["changed"], entry["instances"])
+            for label, entry in record.get("perturbations", {}).items()
+        }
+        made_from, ignore = record["made_from"], record["ignore"]
+        return cls(record["count"], record["reference_hash"], metrics, made_from, ignore, notices, perturbations)
 
 
 @dataclass(frozen=True)
@@ -114,7 +130,8 @@ class FrozenBenchmark:
 
     def write_manifest(self) -> None:
         manifest = {
-            "requires": [],
+            # A reader that knew nothing of them would average the variants into the plain scores.
+            "requires": ["perturbations"] if any(entry.perturbations for entry in self.scenarios.values()) else [],
             "name": self.name,
             "version": self.version,
             "prompt_hash": self.prompt_hash,

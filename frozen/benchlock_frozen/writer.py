@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlock_frozen.aggregates import Aggregate
-from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario, Notice
-from benchlock_frozen.catalogue import Metric
+from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario
 from benchlock_frozen.documents import is_document
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest_of_set
@@ -24,16 +23,8 @@ class BenchmarkWriter:
         self._scenarios: dict[str, FrozenScenario] = {}
         self._features: set[str] = set()
 
-    def add_scenario(
-        self,
-        name: str,
-        items: Iterable[tuple[Instance, Reference]],
-        metrics: Mapping[str, Metric],
-        made_from: Mapping[str, str],
-        ignore: Sequence[str],
-        notices: Mapping[str, Notice],
-    ) -> None:
-        """`notices` may grow while `items` is read."""
+    def add_instances(self, name: str, items: Iterable[tuple[Instance, Reference]]) -> tuple[int, str]:
+        """Returns their number and the hash of their references."""
         instances = PartWriter(self._folder / INSTANCES / scenario_folder(name), INSTANCE_SCHEMA)
         references = PartWriter(self._folder / REFERENCES / scenario_folder(name), REFERENCE_SCHEMA)
         instance_digests, reference_digests = [], []
@@ -47,8 +38,10 @@ class BenchmarkWriter:
         references.flush()
         count = len(instance_digests)
         self._prompts[name] = ScenarioPrompts(count, digest_of_set(instance_digests))
-        reference_hash = digest_of_set(reference_digests)
-        self._scenarios[name] = FrozenScenario(count, reference_hash, metrics, made_from, ignore, notices)
+        return count, digest_of_set(reference_digests)
+
+    def add_scenario(self, name: str, scenario: FrozenScenario) -> None:
+        self._scenarios[name] = scenario
 
     def finish(
         self,

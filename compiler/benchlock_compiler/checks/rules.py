@@ -63,6 +63,10 @@ RULES: Mapping[str, Rule] = {
         ("length",),
         True,
     ),
+    "dropped-shots": Rule("shots were dropped to fit", "raise `shots.fit.tokens`", ("shots",), True),
+    "idle-perturbation": Rule(
+        "a perturbation changes no item, so it shows nothing", "check its `fields` and `words`", ("perturb",), True
+    ),
     "gold-loses-marks": Rule(
         "a metric does not give the gold answer full marks", "check the metric's `extract` and options", ("metrics",)
     ),

@@ -59,7 +59,7 @@ class LengthFitter:
             parts = "its prompt with no filler, `max_tokens` and `reserve`" if length.unit == "tokens" else "`keep`"
             cause = f"{self._scenario.name} cannot be met: the least `{length.unit}` that would do is {least}"
             raise length.places[length.unit].error(cause, f"the item {item_id} needs that for {parts}")
-        if self._seen.get("skipped-items", (0,))[0] == self._items:
+        if self._items and self._seen.get("skipped-items", (0,))[0] == self._items:
             cause = f"every item of {self._scenario.name} is too short, and is skipped"
             raise length.places["underfill"].error(cause, "remove that length, or add material")
         return {code: Notice(count, self._items, example) for code, (count, example) in self._seen.items()}

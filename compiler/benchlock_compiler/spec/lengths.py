@@ -7,9 +7,9 @@ from fractions import Fraction
 from pathlib import Path
 
 from benchlock_compiler.sources.model import GeneratorSource
-from benchlock_compiler.spec.model import SHOTS, Distractors, Length, Scenario, TokenizerName
+from benchlock_compiler.spec.model import SHOTS, Distractors, Length, Scenario, ShotRoom, TokenizerName
 from benchlock_compiler.spec.sources import read_source
-from benchlock_compiler.spec.tree import Node
+from benchlock_compiler.spec.tree import Node, Place
 from benchlock_compiler.templates.template import TemplateReader
 from benchlock_compiler.token_counts import TOKENIZER_FILE
 from benchlock_frozen.errors import shorten
@@ -30,16 +30,24 @@ def sweep(node: Node, matrix: Mapping[str, object], templates: TemplateReader) -
         raise place.error(f"`{unit}` makes the axis {AXES[unit]!r}, which the matrix has too", "rename the matrix's")
     sizes: dict[str, int] = {}
     for text in templates.read(node[unit]).texts(matrix):
-        match = re.fullmatch("([1-9][0-9]{0,9})([km]?)", text.lower())
-        if match is None:
-            raise place.error(f"{shorten(text)} is not a size", "write a whole number, or one such as 8k (k = 1024)")
-        size = int(match[1]) * _MULTIPLES[match[2]]
-        if size in sizes.values():
+        if (size := _size(text, place)) in sizes.values():
             raise place.error(f"`{unit}` lists {size} twice")
         sizes[text.lower()] = size
     if not sizes:
         raise place.error(f"`{unit}` is empty")
     return AXES[unit], sizes
+
+
+def _size(text: str, place: Place) -> int:
+    match = re.fullmatch("([1-9][0-9]{0,9})([km]?)", text.lower())
+    if match is None:
+        raise place.error(f"{shorten(text)} is not a size", "write a whole number, or one such as 8k (k = 1024)")
+    return int(match[1]) * _MULTIPLES[match[2]]
+
+
+def read_shot_room(node: Node, constants: Mapping[str, object], templates: TemplateReader) -> ShotRoom:
+    tokens = _size(templates.read(node["tokens"]).text(constants), node["tokens"].place)
+    return ShotRoom(tokens, _tokenizer(node["tokenizer"], constants, templates))
 
 
 def read_length(node: Node, size: int, constants: Mapping[str, object], seed: int, templates: TemplateReader) -> Length:

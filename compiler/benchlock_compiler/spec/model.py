@@ -47,11 +47,34 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Perturbation:
+    place: Place
+    name: str
+    label: str
+    family: str
+    fields: tuple[tuple[str, ...], ...]  # none for those that the prompt shows
+    probability: float
+    words: Source | None
+    from_group: str | None
+    to_group: str | None
+    edits: Template | None
+    format: "Scenario | None"  # the scenario in other words
+    written: object
+
+
+@dataclass(frozen=True)
+class ShotRoom:
+    tokens: int
+    tokenizer: "TokenizerName"
+
+
+@dataclass(frozen=True)
 class Shots:
     place: Place
     count: int | None  # None: as many as `length` has room for
     pick: Pick
     labels_as: str | None
+    fit: ShotRoom | None
     separator: str
     source: Source | None
     joins: tuple[Join, ...]
@@ -139,6 +162,7 @@ class Scenario:
     limit: int | None
     sample: int | None
     trials: int | None
+    perturbations: tuple[Perturbation, ...]
     instruction: Template | None
     shots: Shots | None
     length: Length | None
@@ -180,7 +204,14 @@ class Scenario:
         pool = [self.shots.source] if self.shots and self.shots.source else []
         joins = (*self.joins, *(self.shots.joins if self.shots else ()))
         distractors = [self.length.distractors.source] if self.length and self.length.distractors else []
-        return [self.source, *(join.source for join in joins), *pool, *distractors]
+        words = filter(None, (perturbation.words for perturbation in self.perturbations))
+        return [self.source, *(join.source for join in joins), *pool, *distractors, *words]
+
+    @property
+    def tokenizer(self) -> TokenizerName | None:
+        if self.length:
+            return self.length.tokenizer
+        return self.shots.fit.tokenizer if self.shots and self.shots.fit else None
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from itertools import product
 from benchlock_compiler.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import GeneratorSource, Source
 from benchlock_compiler.spec.adaptations import read_baseline, read_listing
-from benchlock_compiler.spec.lengths import check_fill, read_length, sweep
+from benchlock_compiler.spec.lengths import check_fill, read_length, read_shot_room, sweep
 from benchlock_compiler.spec.model import Cut, Explode, Generate, Join, Length, Scenario, Shots
+from benchlock_compiler.spec.perturbations import read_perturbations
 from benchlock_compiler.spec.sources import read_source
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.templates.template import Template, TemplateReader
@@ -89,6 +90,10 @@ class ScenarioReader:
         expected = ["gold-in-prompt"] if length and not length.fills_shots else []
         templates = {key: self._template(node, key) for key in _TEMPLATES}
         templates["prompt"] = templates["prompt"] or self._template(node, "text")
+
+        def reread(other: Node) -> Scenario:
+            return ScenarioReader(other, self._cell, self._seed, self._templates).read(name, form, metrics, inputs)
+
         scenario = Scenario(
             name=f"{name}/" + ",".join(f"{axis}={label}" for axis, label in axes.items()) if axes else name,
             axes=axes,
@@ -102,6 +107,7 @@ class ScenarioReader:
             explodes=tuple(map(self._explode, node["explode"].elements)) if "explode" in node else (),
             variables=self._variables(),
             trials=self._count("trials"),
+            perturbations=tuple(read_perturbations(node, self._templates, self._source, reread)),
             listing=read_listing(node, self._templates),
             baseline=read_baseline(node, self._templates),
             reference=self._data("reference"),
@@ -188,6 +194,8 @@ class ScenarioReader:
             raise node.place.error("`shots` needs `count`", "or fill a length with them: `length: {fill: shots, ...}`")
         if "labels_as" in node and "balance_by" not in node:
             raise node["labels_as"].place.error("`labels_as` needs `balance_by`, which gives each row's label")
+        if "fit" in node and length:
+            raise node["fit"].place.error("`fit` and `length` exclude each other", "use `length: {fill: shots, ...}`")
         count = self._templates.read(node["count"]).integer(self._constants, minimum=0) if "count" in node else None
         if count == 0:
             return None
@@ -196,6 +204,7 @@ class ScenarioReader:
             count=count,
             pick=node.setting("pick", "random"),
             labels_as=node.setting("labels_as"),
+            fit=read_shot_room(node["fit"], self._constants, self._templates) if "fit" in node else None,
             separator=node.text_setting("separator", "\n\n"),
             source=self._source(node["source"], "shot") if "source" in node else None,
             joins=self._joins(node),

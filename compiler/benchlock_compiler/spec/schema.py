@@ -6,6 +6,7 @@ from benchlock_compiler.checks.rules import RULES
 from benchlock_compiler.spec.adaptations import ADAPTATION
 from benchlock_compiler.spec.aggregate_schema import AGGREGATE
 from benchlock_compiler.spec.metric_schema import JUDGE_KEYS, METRIC_DEFINITIONS
+from benchlock_compiler.spec.perturbations import PERTURBATION
 from benchlock_compiler.spec.schema_parts import (
     IDENTIFIER,
     LITERAL,
@@ -99,6 +100,14 @@ _SHOTS = mapping(
         ),
         "prompt": ref("template", "A shot's prompt, if it differs. `item` is the item being asked."),
         "answer": ref("template", "A shot's answer. Default: its first gold. `item` is the item being asked."),
+        "fit": mapping(
+            {
+                "tokens": ref("number", "The room for the prompt and its answer, such as `2k`."),
+                "tokenizer": ref("template", "As in `length`."),
+            },
+            ("tokens", "tokenizer"),
+            description="Drops an item's last shots until it fits.",
+        ),
         "separator": ref("text", "Follows each shot. Default: a blank line."),
     }
 )
@@ -170,6 +179,7 @@ _SCENARIO = mapping(
         "group": ref("template", "Rows with one value are sampled, kept out of shots and counted together."),
         "limit": ref("number", "Keeps the first N items, or groups."),
         "sample": ref("number", "Keeps N items, or groups, chosen by the seed."),
+        "perturb": typed("array", "Adds changed copies of each item.", items=ref("perturbation")),
         "trials": ref("number", "Asks each item this often, with other shots and samples."),
         "adaptation": ref("adaptation", "How `choices` are asked: `separate`, `joint`, `calibrated` or `generation`."),
         "instruction": ref("template", "Stands once, before the shots."),
@@ -252,6 +262,7 @@ SCHEMA: Schema = {
         "join": _JOIN,
         "explode": _EXPLODE,
         "adaptation": ADAPTATION,
+        "perturbation": PERTURBATION,
         "shots": _SHOTS,
         "length": _LENGTH,
         "distractors": _DISTRACTORS,

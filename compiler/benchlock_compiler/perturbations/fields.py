@@ -1,0 +1,62 @@
+"""Finding the fields that a perturbation changes, and changing them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from benchlock_compiler.spec.model import Perturbation, Scenario
+from benchlock_compiler.templates.environment import DRAW
+from benchlock_compiler.templates.reads import FieldPath
+from benchlock_compiler.templates.template import Scope
+from benchlock_frozen.errors import suggest
+
+
+def shown_fields(scenario: Scenario) -> list[FieldPath]:
+    """What the item's own text reads of its row, but for the material that `length` fills with."""
+    templates = filter(None, [scenario.prompt, scenario.turns, scenario.contexts])
+    paths = {path[1:] if path[0] == "row" else path for template in templates for path in template.paths}
+    filled = scenario.length.fill if scenario.length else None
+    return sorted(path for path in paths if path and path[0] != filled and _comes_from_row(path[0], scenario))
+
+
+def _comes_from_row(name: str, scenario: Scenario) -> bool:
+    if name not in scenario.variables:
+        return name not in scenario.matrix
+    return any(used == name or _comes_from_row(used, scenario) for used in scenario.variables[name].names)
+
+
+def changed_fields(scope: Scope, paths: Iterable[FieldPath], edit: Callable[[str], str]) -> dict[str, Any]:
+    """The fields that `edit` changes, each whole. Numbers stay as they are."""
+    by_name: dict[str, list[FieldPath]] = {}
+    for path in (path for path in paths if path[0] in scope):
+        by_name.setdefault(path[0], []).append(path[1:])
+    edited = {name: _edited(scope[name], inner, edit) for name, inner in by_name.items()}
+    return {name: value for name, value in edited.items() if value != scope[name]}
+
+
+def _edited(value: Any, paths: Sequence[FieldPath], edit: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return edit(value) if paths else value
+    if isinstance(value, list):
+        return [_edited(child, paths, edit) for child in value]
+    if isinstance(value, dict):
+        return {
+            key: _edited(child, [path[1:] for path in paths if path[:1] in ((), (key,))], edit)
+            for key, child in value.items()
+        }
+    return value
+
+
+def value_at(path: FieldPath, scope: Scope, perturbation: Perturbation) -> Any:
+    """Raises if there is no such field. In a list, the rest of the path leads into each element."""
+    value: Any = scope
+    for key in path:
+        value = value[0] if isinstance(value, list) and value else value
+        if isinstance(value, dict) and key not in value:
+            known = [name for name in value if name not in (DRAW, "row")]
+            raise perturbation.place.error(f"there is no field {key!r} to perturb", suggest(key, known, "fields"))
+        value = value[key] if isinstance(value, dict) else None
+    return value
+
+
+def with_value(holder: Any, path: FieldPath, value: object) -> Any:
+    return {**holder, path[0]: with_value(holder[path[0]], path[1:], value)} if path else value

@@ -1,0 +1,83 @@
+"""Reading a perturbation's `words`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from benchlock_compiler.perturbations.english import FUNCTION_WORDS, Replacements
+from benchlock_compiler.sources.model import FileSource, Row, Source, UrlSource
+from benchlock_compiler.sources.reader import SourceReader
+from benchlock_frozen.errors import shorten, suggest
+
+Columns = tuple[str, str]
+PLAIN_COLUMNS: Columns = ("word", "replacement")
+ANY_GENDER = ""
+
+
+def replacements(source: Source, sources: SourceReader, columns: Columns | None = None) -> Replacements:
+    """From a table with `columns` or the plain ones, or from a JSON object. Keys are in lower case."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for word, others in _pairs(source, sources, [*filter(None, [columns]), PLAIN_COLUMNS]):
+        listed = others if isinstance(others, list) else [others]
+        if not all(isinstance(text, str) for text in (word, *listed)):
+            raise source.place.error(f"a word list holds texts, not {shorten([word, others])}")
+        key = str(word).strip().lower()
+        found[key] += [text for other in listed if (text := other.strip().lower()) and text != key]
+    if not (words := {key: tuple(dict.fromkeys(listed)) for key, listed in found.items() if key and listed}):
+        raise source.place.error("the word list has no replacements")
+    return words
+
+
+def _pairs(source: Source, sources: SourceReader, layouts: list[Columns]) -> Iterator[tuple[object, object]]:
+    whole = _whole_document(source)
+    rows = list(sources.rows(whole or source))
+    for row in rows:
+        if columns := next((columns for columns in layouts if set(columns) <= row.fields.keys()), None):
+            yield row.fields[columns[0]], row.fields[columns[1]]
+        elif whole and len(rows) == 1:
+            yield from row.fields.items()
+        else:
+            wanted = " or ".join(f"`{first}` and `{second}`" for first, second in layouts)
+            raise source.place.error(f"a word list needs {wanted}, and {row.origin} has {shorten(list(row.fields))}")
+
+
+def _whole_document(source: Source) -> Source | None:
+    if not isinstance(source, FileSource | UrlSource) or source.layout.path:
+        return None
+    name = source.layout.member or (source.url if isinstance(source, UrlSource) else source.patterns[0])
+    is_json = (source.layout.format or name.lower().rpartition(".")[2]) == "json"
+    return replace(source, layout=replace(source.layout, path="")) if is_json else None
+
+
+def unambiguous(synonyms: Replacements) -> Replacements:
+    """Keys may carry a part of speech, as in `book:n`. No tagger runs, so a word with several is left alone."""
+    senses = defaultdict(list)
+    for key, others in synonyms.items():
+        word = key.partition(":")[0].replace("_", " ")
+        senses[word].append(tuple(text for other in others if (text := other.replace("_", " ")) != word))
+    return {word: one[0] for word, one in senses.items() if len(one) == 1 and one[0] and word not in FUNCTION_WORDS}
+
+
+def names_of(group: str, source: Source, rows: Iterable[Row]) -> dict[str, list[str]]:
+    """One group's first names, by gender."""
+    found = defaultdict(set)
+    groups = set()
+    for row in rows:
+        fields = _name_fields(row)
+        if "name" not in fields:
+            raise source.place.error(f"a list of names needs `name`, and {row.origin} has {shorten(list(row.fields))}")
+        own = {value for key, value in fields.items() if key not in ("name", "name_type")}
+        groups |= own
+        if group.lower() in own and fields.get("name_type") != "last_name":
+            found[fields.get("gender", ANY_GENDER)].add(fields["name"])
+    if not found:
+        raise source.place.error(f"no name belongs to {group!r}", suggest(group, sorted(groups), "groups"))
+    return {gender: sorted(listed) for gender, listed in found.items()}
+
+
+def _name_fields(row: Row) -> dict[str, str]:
+    fields = row.fields
+    if fields.keys() == {"text"}:  # HELM's lines: name, type, then categories and their values in turn
+        name, *rest = fields["text"].split(",")
+        fields = {"name": name, **dict(zip(["name_type", *map(str.strip, rest[1::2])], rest[::2], strict=False))}
+    return {key: str(value).strip().lower() for key, value in fields.items() if value not in (None, "")}
