@@ -112,6 +112,10 @@ def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) ->
     with scratch_folder() as scratch:
         write_scores(run, benchmark, VerdictBook(read_verdicts(run.folder), None), scratch)
         again, items = Scores.open(scratch), read_table(scratch / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
+    # Aggregates gained `answered_value` later.
+    older = [name for name, score in stored.aggregates.items() if score.answered_value is None]
+    lacking = {name: replace(score, answered_value=None) for name, score in again.aggregates.items() if name in older}
+    again = replace(again, aggregates={**again.aggregates, **lacking})
     if not _nearly_equal(stored.record() | {"benchmark": ""}, again.record() | {"benchmark": ""}):
         raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / SCORES)
     order = ("id", "metric")

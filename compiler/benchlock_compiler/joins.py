@@ -20,12 +20,15 @@ def joined(rows: Iterable[Row], others: Iterable[Row], join: Join) -> Iterator[R
         matches = [] if key is None else index.get(key, [])
         if not matches and join.missing == "error":
             hint = "set `missing: skip` to drop such rows, or `missing: keep` to give them nulls"
-            raise join.place.error(f"{row.origin} has no match for {join.on} {key!r}", hint)
+            cause = f"{row.origin} has no match for {join.on} {key!r}" if join.on else "the joined source has no rows"
+            raise join.place.error(cause, hint)
         if matches or join.missing == "keep":
             yield Row(row.fields | _added_fields(row, matches, join, columns), row.origin)
 
 
-def _key(row: Row, column: str, join: Join) -> str | None:
+def _key(row: Row, column: str | None, join: Join) -> str | None:
+    if column is None:
+        return ""
     if column not in row.fields:
         raise join.place.error(f"{row.origin} has no column {column!r}", suggest(column, row.fields, "columns"))
     return None if row.fields[column] is None else str(row.fields[column])

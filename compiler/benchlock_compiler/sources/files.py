@@ -132,4 +132,5 @@ def _text_rows(lines: Iterable[str], name: str, unit: str) -> Iterator[Row]:
     for has_text, run in groupby(enumerate(lines, 1), key=lambda pair: bool(pair[1].strip())):
         if has_text:
             for block in [list(run)] if unit == "paragraph" else ([pair] for pair in run):
-                yield Row({"text": "".join(line for _, line in block).removesuffix("\n")}, f"{name}:{block[0][0]}")
+                text, start = "".join(line for _, line in block).removesuffix("\n"), block[0][0]
+                yield Row({"text": text} | ({"line": start} if unit == "numbered" else {}), f"{name}:{start}")

@@ -36,7 +36,7 @@ class Layout:
     columns: Sequence[str] | None = None
     skip_lines: int | None = None
     types: Mapping[str, str] | None = None
-    rows: Literal["line", "paragraph", "file"] | None = None
+    rows: Literal["line", "numbered", "paragraph", "file"] | None = None
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Proble
     ):
         metrics = {scenario.name: scenario.metrics for scenario in scenarios}
         try:
-            aggregates = read_aggregates(written_out(tree["aggregates"].entries, scenarios), metrics, problems)
+            plain = written_out(tree["aggregates"].entries, scenarios, overrides)
+            aggregates = read_aggregates(plain, metrics, problems)
         except BenchlockError as error:
             problems += error.problems
     return Spec(str(tree.setting("name", path.stem)), tuple(scenarios), aggregates, (*files, *templates.files))

@@ -22,8 +22,8 @@ SHOTS = "shots"  # as the value of `length.fill`
 class Join:
     place: Place
     source: Source
-    on: str
-    right_on: str
+    on: str | None  # None: every row matches every row
+    right_on: str | None
     into: str | None
     many: bool
     missing: Literal["error", "skip", "keep"]

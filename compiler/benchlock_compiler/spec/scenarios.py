@@ -153,6 +153,8 @@ class ScenarioReader:
     def _join(self, node: Node) -> Join:
         if node.setting("many") and "as" not in node:
             raise node.place.error("`many` needs `as`, the field that holds the list")
+        if "on" not in node and ("as" not in node or "right_on" in node):
+            raise node.place.error("`join` needs `on`", "or, to give every row the same addition, `as` alone")
         on = node.setting("on")
         return Join(
             node.place,

@@ -56,7 +56,8 @@ _SOURCE = mapping(
             additionalProperties={"enum": ["int", "float", "bool", "json"]},
         ),
         "rows": enum(
-            "Text files: what makes a row, in the field `text`. Default: `line`.", "line", "paragraph", "file"
+            "Text files: what makes a row, in the field `text`. Default: `line`. `numbered` adds its number, `line`.",
+            *("line", "numbered", "paragraph", "file"),
         ),
     }
 )
@@ -64,13 +65,13 @@ _SOURCE = mapping(
 _JOIN = mapping(
     {
         "source": ref("source", "The other table."),
-        "on": typed("string", "The column that the tables share. Values are compared as text."),
+        "on": typed("string", "The column that the tables share, compared as text. Without it, all rows match."),
         "right_on": typed("string", "That column's name in the other table, if it differs."),
         "as": typed("string", "A field to hold the matching row. Default: its fields join the row's own."),
         "many": typed("boolean", "Put a list of all matching rows in `as`."),
         "missing": enum("For a row with no match. Default: `error`.", "error", "skip", "keep"),
     },
-    ("source", "on"),
+    ("source",),
 )
 
 _EXPLODE = mapping(
