@@ -11,6 +11,7 @@ from benchlock_compiler.templates.template import Scope, Template
 from benchlock_compiler.templates.values import with_nulls
 from benchlock_frozen.errors import Problem, suggest
 from benchlock_frozen.formulas import Formula, FormulaFault
+from benchlock_frozen.instances import Instance
 from benchlock_frozen.references import Reference
 
 RESPONSE = "response"
@@ -38,6 +39,10 @@ class Rubric:
             except FormulaFault as fault:
                 raise place.error(f"the formula fails: {fault}") from None
         return {field: _around_response(template, with_nulls(scope)) for field, template in self.messages.items()}
+
+
+def with_rubrics(reference: Reference, instance: Instance, inputs: Iterable[object]) -> Reference:
+    return reference
 
 
 def rubric_sources(inputs: Iterable[object]) -> dict[str, object]:
