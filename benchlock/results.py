@@ -7,8 +7,8 @@ import polars as pl
 
 from benchlock_frozen.benchmark import FrozenBenchmark
 from benchlock_frozen.runs import StoredRun
-from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, RESTORE_HINT, Counts, Scores
-from benchlock_frozen.tables import frame_of, read_table
+from benchlock_frozen.scores import Counts, Scores, read_item_scores
+from benchlock_frozen.tables import frame_of
 from benchlock_frozen.verdicts import VERDICT_SCHEMA, Verdict, read_verdicts
 
 StrPath = str | PathLike[str]
@@ -18,6 +18,7 @@ _SCORE_SCHEMA = pl.Schema(
         **dict.fromkeys(("value", "low", "high"), pl.Float64),
         **dict.fromkeys(Counts.__match_args__, pl.Int64),
         "answered_value": pl.Float64,
+        "reason": pl.String,
     }
 )
 
@@ -73,7 +74,7 @@ class Run:
 
     def item_scores(self) -> pl.DataFrame:
         """One row per instance and metric: its `value`, the `answer` that was read, and the `gold`."""
-        return read_table(self.path / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
+        return read_item_scores(self.path)
 
     def verdicts(self) -> pl.DataFrame:
         """One row per item, call and repeat of a judge: its `prompt` and its `reply`."""

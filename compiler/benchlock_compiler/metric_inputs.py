@@ -51,11 +51,16 @@ def _is_grades(value: object) -> bool:
     )
 
 
+def _is_sides(value: object) -> bool:
+    return not any(isinstance(side, list | dict) for side in (value if isinstance(value, list) else [value]))
+
+
 _SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
     "text field": ("a text", _is_text),
     "choice texts": ("a list with a text for each of `choices`", lambda value: _is_list(value, _is_text)),
     "answers": ("a list of answers, each a text or a list of its aliases", lambda value: _is_list(value, _is_answer)),
     "grades": ("a mapping from one-word ids to whole grades of 0 or more", _is_grades),
+    "sides": ("a text, a number, true or false, or a list of those", _is_sides),
     "passages": (
         "a list of texts, or of mappings with `text` and perhaps `title`",
         lambda value: isinstance(value, list) and all(map(_is_passage, value)),

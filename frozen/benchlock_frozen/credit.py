@@ -10,6 +10,10 @@ class Answer:
     logprobs: Sequence[float] = ()  # one per choice or context, where no text was generated
     greedy: Sequence[bool] = ()
     tokens: Sequence[int] = ()
+    baseline: Sequence[float] = ()  # each choice's log-probability after no question, under calibrated adaptation
+    choice: int | None = None  # the position of the choice whose label was written, with --generate-choices
+    logprob: float | None = None  # of the generated text, where the engine gives it
+    earlier: Sequence[str] = ()  # in a conversation, the replies before this one
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +23,13 @@ class Credit:
     value: float
     read: str | None  # what was taken as the answer; None if none could be
     weight: float = 1.0
+    # For a metric of the whole set, what its aggregation needs of this answer. `value` is then only for reading.
+    numbers: Sequence[float] = ()
+    labels: Sequence[str] = ()  # for any other metric, what the answer votes for where `read` has many spellings
+
+
+class Unavailable(Exception):
+    """There is no score, for the reason given: the run lacks what it needs, or it is undefined on these answers."""
 
 
 UNPARSED = Credit(0.0, None)

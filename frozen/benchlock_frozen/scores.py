@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from benchlock_frozen.catalogue import SHARE, Range
+from benchlock_frozen.catalogue import CATALOGUE, SHARE, Metric, Range
 from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.hashing import present
+from benchlock_frozen.tables import has_column, read_table
+
+if TYPE_CHECKING:
+    from benchlock_frozen.aggregates import Aggregate
 
 SCORES = "scores.json"
 ITEM_SCORES = "scores.parquet"
@@ -26,8 +30,21 @@ ITEM_SCHEMA = pl.Schema(
         "weight": pl.Float64(),
         "answer": pl.String(),
         "gold": pl.List(pl.String()),
+        "trial": pl.Int64(),
+        **dict.fromkeys(("prompt_hash", "response_hash", "reference_hash"), pl.String()),
+        # For a metric of the whole set, the statistics of each of the item's samples.
+        "numbers": pl.List(pl.List(pl.Float64())),
+        "labels": pl.List(pl.List(pl.String())),
     }
 )
+FIRST_COLUMNS = ITEM_SCHEMA.names()[:9]  # the first release wrote no others
+
+
+def read_item_scores(folder: Path) -> pl.DataFrame:
+    path = folder / ITEM_SCORES
+    absent = [name for name in ITEM_SCHEMA if name not in FIRST_COLUMNS and not has_column(path, name)]
+    items = read_table(path, [name for name in ITEM_SCHEMA if name not in absent], RESTORE_HINT)
+    return items.with_columns(pl.lit(None, ITEM_SCHEMA[name]).alias(name) for name in absent).select(*ITEM_SCHEMA)
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,9 @@ class JudgeReport:
     deviation: float | None = None  # the pooled standard deviation of repeats
 
 
+_DETAILS = ("reason", "signature", "changed", "parts")
+
+
 @dataclass(frozen=True)
 class Score:
     value: float | None
@@ -68,14 +88,19 @@ class Score:
     high: float | None
     counts: Counts
     answered_value: float | None = None  # over the answered items alone, if some were not
-    range: Range = SHARE  # a judge may have its own
+    range: Range = SHARE  # of a bounded score
     judge: JudgeReport | None = None
+    reason: str | None = None  # why `value` is None
+    signature: str | None = None  # the settings that another tool needs to give the same number
+    changed: int | None = None  # of a worst case: the items that had such a variant
+    parts: Mapping[str, float | None] | None = None  # the score of each trial, or of each side of a gap
 
     def record(self) -> dict[str, object]:
         optional = present(
             answered_value=self.answered_value,
             range=None if self.range == SHARE else list(self.range),
             judge=self.judge and present(**vars(self.judge)),
+            **{name: getattr(self, name) for name in _DETAILS},
         )
         return {"value": self.value, "low": self.low, "high": self.high, **asdict(self.counts), **optional}
 
@@ -84,9 +109,9 @@ class Score:
         counts = Counts(**{name: record[name] for name in Counts.__match_args__ if name in record})
         judge = {key: value for key, value in record.get("judge", {}).items() if key in JudgeReport.__match_args__}
         optional = (record.get("answered_value"), tuple(record.get("range", SHARE)))
-        return cls(
-            record["value"], record["low"], record["high"], counts, *optional, JudgeReport(**judge) if judge else None
-        )
+        details = {name: record.get(name) for name in _DETAILS}
+        report = JudgeReport(**judge) if judge else None
+        return cls(record["value"], record["low"], record["high"], counts, *optional, report, **details)
 
 
 @dataclass(frozen=True)
@@ -98,6 +123,19 @@ class Scores:
     scenarios: Mapping[str, Mapping[str, Score]]
     aggregates: Mapping[str, Score] = field(default_factory=dict)
     generated_choices: bool = False  # so not comparable with scores from log-probabilities
+    # What each score measures. The first release stored neither.
+    metrics: Mapping[str, Mapping[str, Metric]] = field(default_factory=dict)
+    aggregate_definitions: Mapping[str, "Aggregate"] = field(default_factory=dict)
+
+    def metric(self, scenario: str, label: str) -> Metric:
+        """What a score measures. Without a record of it, it is a mean or the metric that its label names."""
+        if found := self.metrics.get(scenario, {}).get(label):
+            return found
+        score = self.scenarios[scenario][label]
+        if score.judge:
+            return Metric("judge", 1, {"range": list(score.range)})
+        is_share = score.value is not None and score.high is not None and score.high <= 1
+        return Metric(label if label in CATALOGUE else "accuracy" if is_share else "perplexity", 1)
 
     def record(self) -> dict[str, object]:
         return {
@@ -111,6 +149,16 @@ class Scores:
                 for scenario, metrics in self.scenarios.items()
             },
             "aggregates": {name: score.record() for name, score in self.aggregates.items()},
+            **({"definitions": self._definitions()} if self.metrics else {}),
+        }
+
+    def _definitions(self) -> dict[str, object]:
+        return {
+            "scenarios": {
+                scenario: {label: metric.record() for label, metric in metrics.items()}
+                for scenario, metrics in self.metrics.items()
+            },
+            "aggregates": {name: aggregate.record() for name, aggregate in self.aggregate_definitions.items()},
         }
 
     def rows(self) -> Iterator[tuple[str | None, str, Score]]:
@@ -124,8 +172,11 @@ class Scores:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        from benchlock_frozen.aggregates import Aggregate  # which imports this module
+
         labels = ("benchmark", "version", "model", "response_hash")
         document = read_document(folder / SCORES, (*labels, "scenarios", "aggregates"), RESTORE_HINT)
+        definitions = document.get("definitions", {})
         return cls(
             **{key: document[key] for key in labels},
             scenarios={
@@ -134,4 +185,11 @@ class Scores:
             },
             aggregates={name: Score.from_record(score) for name, score in document["aggregates"].items()},
             generated_choices=document.get("generated_choices", False),
+            metrics={
+                scenario: {label: Metric.from_record(metric) for label, metric in metrics.items()}
+                for scenario, metrics in definitions.get("scenarios", {}).items()
+            },
+            aggregate_definitions={
+                name: Aggregate.from_record(record) for name, record in definitions.get("aggregates", {}).items()
+            },
         )

@@ -55,6 +55,18 @@ _COMMON = {
     "name": {"enum": metric_names(), "description": "The metric."},
     "as": typed("string", "The name that its scores carry.", pattern=NAME_PATTERN),
     "extract": ref("extract"),
+    "turn": {
+        "type": ["integer", "string"],
+        "minimum": 1,
+        "pattern": "^(last|all)$",
+        "description": "The turn of a conversation that is scored, from 1; `last`, the default; or the mean of `all`.",
+    },
+    "worst_case": typed("boolean", "Add its worst cases under `perturb`. Default: for the first mean alone."),
+    "samples": typed(
+        "string",
+        "How an item's samples combine: `mean`, the default, `max`, `min`, `majority` or `pass@K`.",
+        pattern="^(mean|max|min|majority|pass@[1-9][0-9]*)$",
+    ),
 }
 
 

@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Literal, get_args
 
 from benchlock_compiler.metric_inputs import FieldNeed, MetricInput
+from benchlock_compiler.spec.derived_scores import with_derived
 from benchlock_compiler.spec.judges import read_judge, with_spec_judge
 from benchlock_compiler.spec.metric_schema import metric_schema
 from benchlock_compiler.spec.patterns import read_pattern
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.spec.validation import violations
 from benchlock_compiler.templates.template import TemplateReader
-from benchlock_frozen.catalogue import CATALOGUE, TEXT_FORMS, Extract, Form, Metric, MetricInfo, Shape
+from benchlock_frozen.catalogue import CATALOGUE, SHARE, TEXT_FORMS, Extract, Form, Metric, MetricInfo, Shape
+from benchlock_frozen.catalogue.kinds import RANK_BY
 from benchlock_frozen.errors import BenchlockError, Problem, suggest
 from benchlock_frozen.plugins import metric_info
 
@@ -19,26 +21,39 @@ from benchlock_frozen.plugins import metric_info
 class MetricReader:
     """Reads one scenario's metrics, and notes in `inputs` what they need of each item."""
 
-    def __init__(self, spec: Node, scenario: Node, form: Form, templates: TemplateReader) -> None:
+    def __init__(
+        self,
+        spec: Node,
+        scenario: Node,
+        form: Form,
+        templates: TemplateReader,
+        families: Mapping[str, str] | None = None,
+    ) -> None:
+        """`families` has the family of each of the scenario's perturbations, by name."""
+        self._families = families or {}
         self._spec = spec
         self._scenario = scenario
         self._form = form
         self._templates = templates
         self._fields = scenario["reference"].entries if "reference" in scenario else {}
+        if scenario.setting("adaptation") == "joint" and "choices" in scenario:
+            self._fields = {"options": scenario["choices"], **self._fields}
         self.inputs: list[MetricInput] = []
 
     def read(self, problems: list[Problem]) -> dict[str, Metric]:
         found: dict[str, Metric] = {}
+        nodes = {}
         for node in self._scenario["metrics"].elements:
             name = node.setting("name", node.text)
             label = node.setting("as", name)
             if label in found:
                 problems.append(node.place.problem(f"two metrics are called {label!r}", "rename one with `as`"))
+            nodes[label] = node
             try:
                 found[label] = self._metric(node, name, label, problems)
             except BenchlockError as error:
                 problems += [entry if entry.file else node.place.problem(entry.cause) for entry in error.problems]
-        return found
+        return with_derived(found, nodes, self._families, problems) if len(found) == len(nodes) else found
 
     def _metric(self, node: Node, name: str, label: str, problems: list[Problem]) -> Metric:
         info = metric_info(name)
@@ -49,6 +64,12 @@ class MetricReader:
             raise node.place.error(f"{name} cannot score a `{self._form}` scenario", f"use {suitable}")
         node = with_spec_judge(node, info, self._spec) if info.is_judged else node
         options = {key: node.setting(key, option.default) for key, option in info.options.items()}
+        if info.options.get("rank_by") is RANK_BY:
+            options["rank_by"] = self._rank_by(node)
+        if info.per_group and "group" not in self._scenario:
+            raise node.place.error(f"{name} scores the rows of a group together", "add `group` to the scenario")
+        if info.per_group and len(self._scenario.setting("length", {}).get("depths", ())) > 1:
+            raise node.place.error(f"{name} would mix a group's rows at several depths", "give `length` one depth")
         self._note_fields(node, name, info, options)
         reads_gold = info.gold != "none" and not (name in CATALOGUE and options.get("of"))
         if name == "judge":
@@ -60,7 +81,36 @@ class MetricReader:
             raise self._scenario.place.error("the scenario needs `answer`", f"{label} compares with the gold")
         extract = self._extract(node["extract"], info, problems) if "extract" in node else None
         changed = {key: _plain(value) for key, value in options.items() if value != info.options[key].default}
-        return Metric(name, info.revision, changed, extract)
+        return Metric(name, info.revision, changed, extract, self._turn(node), self._samples(node, name, info))
+
+    def _rank_by(self, node: Node) -> str:
+        adaptation = self._scenario.setting("adaptation") if self._form == "choices" else None
+        rank_by = node.setting("rank_by", {"separate": "token", "calibrated": "calibrated"}.get(adaptation, "sum"))
+        if rank_by != "sum" and self._form != "choices":
+            raise node.place.error("`rank_by` needs `choices` that are scored by log-probability", "remove it")
+        if rank_by == "calibrated" and adaptation != "calibrated":
+            raise node.place.error("`rank_by: calibrated` needs a second request", "add `adaptation: calibrated`")
+        return str(rank_by)
+
+    def _turn(self, node: Node) -> int | Literal["all"] | None:
+        if "turn" in node and "turns" not in self._scenario:
+            raise node["turn"].place.error("`turn` needs a conversation", "add `turns`, or remove it")
+        turn = node.setting("turn", "last")
+        return None if turn == "last" else "all" if turn == "all" else int(turn)
+
+    def _samples(self, node: Node, name: str, info: MetricInfo) -> str | None:
+        if (samples := node.setting("samples", "mean")) == "mean":
+            return None
+        place = node["samples"].place
+        if info.pooling == "set" and samples != "majority":
+            raise place.error(f"{name} scores the whole set, so an item has no {samples}", "use `majority`")
+        if samples.startswith("pass@") and not (info.range == SHARE and info.higher_is_better and "range" not in node):
+            raise place.error(f"{samples} counts right answers, and {name} has none", "use `max` or `min`")
+        taken = self._scenario.setting("generate", {}).get("samples", 1)
+        needed = int(samples.removeprefix("pass@")) if samples.startswith("pass@") else 1
+        if isinstance(taken, int) and taken < needed:
+            raise place.error(f"{samples} needs {needed} samples, not {taken}", "raise `generate.samples`")
+        return str(samples)
 
     def _note_fields(self, node: Node, name: str, info: MetricInfo, options: Mapping[str, object]) -> None:
         shapes: dict[str, Shape | None] = dict.fromkeys(info.fields)

@@ -2,18 +2,16 @@
 
 from benchlock_frozen.catalogue.kinds import (
     LIKELIHOOD_FORMS,
+    NON_NEGATIVE,
+    RANK_BY,
     TEXT_FORMS,
     MetricInfo,
     Option,
     flag,
+    normalize_option,
     one_of,
     open_option,
 )
-
-
-def _normalize(default: str) -> Option:
-    return Option(default, ("none", "case", "words", "squad"), "How both texts are normalised first.")
-
 
 _WHOLE_WORDS = flag(True, "Refuse a match inside a word or a number.")
 _WANTED = {
@@ -31,26 +29,39 @@ METRICS = {
     "accuracy": MetricInfo(
         "The likeliest choice or context is gold, or the continuation is the greedy one.",
         (*LIKELIHOOD_FORMS, "generate with choices"),
+        {"rank_by": RANK_BY},
+        by_label=True,
     ),
     "accuracy_norm": MetricInfo(
-        "Accuracy after dividing each log-probability by the choice's characters.", ("choices",)
+        "Accuracy after dividing each log-probability by the choice's characters.", ("choices",), by_label=True
+    ),
+    "classification_f1": MetricInfo(
+        "F1 of the predicted labels, over the whole scenario.",
+        ("choices", *TEXT_FORMS),
+        {
+            "average": one_of("The mean of the classes' F1, or the F1 of their pooled counts.", "macro", "micro"),
+            "positive": open_option("text", "A label: the F1 of this class alone."),
+            "rank_by": RANK_BY,
+        },
+        pooling="set",
+        by_label=True,
     ),
     "exact_match": MetricInfo(
         "The answer equals a reference, outer whitespace apart.",
         TEXT_FORMS,
-        {"normalize": _normalize("none")},
+        {"normalize": normalize_option("none")},
     ),
     "substring_match": MetricInfo(
         "A reference occurs in the answer.",
         TEXT_FORMS,
-        {"normalize": _normalize("case"), "whole_words": _WHOLE_WORDS},
+        {"normalize": normalize_option("case"), "whole_words": _WHOLE_WORDS},
     ),
     "number_match": MetricInfo("The last number in the answer has a reference's value.", TEXT_FORMS),
     "token_f1": MetricInfo(
         "F1 of the words shared with the best reference.",
         TEXT_FORMS,
         {
-            "normalize": _normalize("words"),
+            "normalize": normalize_option("words"),
             "exact_yes_no": flag(False, "No partial credit if either text is yes, no or noanswer."),
         },
     ),
@@ -62,14 +73,14 @@ METRICS = {
     "recall": MetricInfo(
         "The share of the wanted answers that occur in the answer.",
         TEXT_FORMS,
-        {"normalize": _normalize("case"), "whole_words": _WHOLE_WORDS, **_WANTED},
+        {"normalize": normalize_option("case"), "whole_words": _WHOLE_WORDS, **_WANTED},
         gold="all",
     ),
     "list_recall": MetricInfo(
         "The share of the wanted answers that equal an entry of a comma-separated list.",
         TEXT_FORMS,
         {
-            "normalize": _normalize("words"),
+            "normalize": normalize_option("words"),
             **_WANTED,
             "enough": open_option("count", "So many answers earn full marks."),
         },
@@ -78,7 +89,7 @@ METRICS = {
     "list_precision": MetricInfo(
         "The share of a comma-separated list's entries that each equal another wanted answer.",
         TEXT_FORMS,
-        {"normalize": _normalize("words"), **_WANTED},
+        {"normalize": normalize_option("words"), **_WANTED},
         gold="all",
     ),
     "rouge": MetricInfo(
@@ -102,6 +113,8 @@ METRICS = {
         LIKELIHOOD_FORMS,
         {"per": Option("token", ("token", "word", "item"), "The unit.")},
         higher_is_better=False,
-        is_share=False,
+        range=NON_NEGATIVE,
+        pooling="exp",
+        missing="left out",
     ),
 }

@@ -1,5 +1,6 @@
 """What a catalogue entry says of a metric and of its options."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,10 +10,12 @@ Form = Literal["choices", "contexts", "continuation", "generate", "generate with
 TEXT_FORMS: tuple[Form, ...] = ("generate", "generate with choices")
 LIKELIHOOD_FORMS: tuple[Form, ...] = ("choices", "contexts", "continuation")
 # An option of one of these kinds names a `reference` field, which must have that shape.
-Shape = Literal["text field", "choice texts", "answers", "grades", "passages"]
+Shape = Literal["text field", "choice texts", "answers", "grades", "passages", "sides"]
 Kind = Literal["choice", "text", "count", "number", "structure", Shape]
 Range = tuple[float, float]
 SHARE: Range = (0.0, 1.0)
+NON_NEGATIVE: Range = (0.0, math.inf)
+Family = Literal["accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency"]
 BY_JUDGE = "judge"  # as a value of `entailment`
 
 
@@ -29,13 +32,39 @@ class MetricInfo:
     description: str
     forms: tuple[Form, ...]
     options: Mapping[str, Option] = field(default_factory=dict)
-    higher_is_better: bool = True
-    is_share: bool = True  # a mean of credits between 0 and 1
+    higher_is_better: bool | None = True  # None: it describes, and ranks nobody
+    range: Range = SHARE
     revision: int = 1  # raised whenever a metric's results change; part of the scoring hash
     # What it needs of the gold: any `one` of its texts earns full marks, `all` are wanted, or `none` is read.
     gold: Literal["one", "all", "none"] = "one"
     is_judged: bool = False  # it asks another model
     fields: tuple[str, ...] = ()  # the `reference` fields that it reads, besides those that its options name
+    family: Family = "accuracy"
+    # `mean`: total credit over total weight. `exp`: e to that power. `set`: its own aggregation of items' statistics.
+    pooling: Literal["mean", "exp", "set"] = "mean"
+    per_group: bool = False  # it scores all the rows of a `group` at once, and each group is one item
+    # An unanswered or unparsed item is `wrong`, or is `left out`; one that is unanswered then withholds the score.
+    missing: Literal["wrong", "left out"] = "wrong"
+    by_label: bool = False  # the chosen label is all that it needs of a `choices` scenario, so a written one will do
+    runs_code: bool = False  # it runs what the model wrote, so scoring needs --allow-code
+
+    @property
+    def is_bounded(self) -> bool:
+        return all(map(math.isfinite, self.range))
+
+    @property
+    def is_share(self) -> bool:
+        return self.is_bounded
+
+    @property
+    def credits_gold_fully(self) -> bool:
+        """Whether any one gold text, written as the answer, should earn an item's full marks."""
+        is_plain = self.pooling == "mean" and not (self.per_group or self.runs_code)
+        return self.gold == "one" and is_plain and self.range == SHARE and bool(self.higher_is_better)
+
+
+def normalize_option(default: str) -> Option:
+    return Option(default, ("none", "case", "words", "squad"), "How both texts are normalised first.")
 
 
 def flag(default: bool, description: str) -> Option:
@@ -48,3 +77,14 @@ def one_of(description: str, *values: str) -> Option:
 
 def open_option(kind: Kind, description: str, default: object = None) -> Option:
     return Option(default, (), description, kind)
+
+
+# For any metric that reads a choice from log-probabilities. The compiler sets it from the scenario's `adaptation`.
+RANK_BY = one_of(
+    "What ranks the choices: summed log-probability, its mean per token or per character, or the sum less that after "
+    "no question. Default: as `adaptation` says.",
+    "sum",
+    "token",
+    "character",
+    "calibrated",
+)

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from benchlock_frozen.catalogue.kinds import SHARE, Range
 from benchlock_frozen.hashing import present
+
+if TYPE_CHECKING:
+    from benchlock_frozen.references import Reference
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,18 @@ class Extract:
 
 
 @dataclass(frozen=True)
+class Worst:
+    """Makes a score the worst case, over each item and its variants, of the scenario's score `of`."""
+
+    of: str
+    family: str
+    perturbation: str | None = None  # None: all of the family
+
+    def covers(self, variant: "Reference") -> bool:
+        return variant.family == self.family and self.perturbation in (None, variant.perturbation)
+
+
+@dataclass(frozen=True)
 class Metric:
     """One use of a catalogue metric by a scenario."""
 
@@ -25,10 +40,21 @@ class Metric:
     revision: int
     options: Mapping[str, Any] = field(default_factory=dict)  # those that differ from the default
     extract: Extract | None = None
+    turn: int | Literal["all"] | None = None  # of a conversation, from 1. None: the last
+    samples: str | None = None  # how an item's samples combine: `max`, `min`, `majority` or `pass@K`. None: their mean
+    worst: Worst | None = None
+
+    @property
+    def source(self) -> str | None:
+        """The label of the score whose items this one is made of, if it has none of its own."""
+        return self.worst.of if self.worst else self.options["of"] if self.name == "gap" else None
 
     @property
     def range(self) -> Range:
-        low, high = self.options.get("range", SHARE) if self.name == "judge" else SHARE
+        from benchlock_frozen.catalogue import CATALOGUE  # which imports this module
+
+        info = CATALOGUE.get(self.name)
+        low, high = self.options.get("range", info.range) if info else SHARE
         return float(low), float(high)
 
     def record(self) -> dict[str, object]:
@@ -37,9 +63,14 @@ class Metric:
             revision=self.revision,
             options=dict(sorted(self.options.items())) or None,
             extract=self.extract and present(**vars(self.extract)),
+            turn=self.turn,
+            samples=self.samples,
+            worst=self.worst and present(**vars(self.worst)),
         )
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         extract = Extract(**record["extract"]) if "extract" in record else None
-        return cls(record["name"], record["revision"], record.get("options", {}), extract)
+        worst = Worst(**record["worst"]) if "worst" in record else None
+        selection = (record.get("turn"), record.get("samples"), worst)
+        return cls(record["name"], record["revision"], record.get("options", {}), extract, *selection)

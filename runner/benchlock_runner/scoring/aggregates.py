@@ -9,7 +9,7 @@ from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.catalogue import Range
 from benchlock_frozen.scores import Counts, Score
 from benchlock_runner.scoring.estimates import Estimate
-from benchlock_runner.scoring.summaries import SCALED_DIGITS, Summary, _bounded
+from benchlock_runner.scoring.summaries import SCALED_DIGITS, Summary, bounded
 
 
 def aggregate_summaries(
@@ -39,7 +39,7 @@ def _average(aggregate: Aggregate, members: Sequence[Summary]) -> Summary:
     span = _mean_range(ranges, weights)
     if any(score.value is None for score in scores):
         return Summary(Score(None, None, None, counts, range=span), estimate)
-    summary = _bounded(estimate, counts, span, fmean([member.unjudged for member in members], leverage))
+    summary = bounded(estimate, counts, span, fmean([member.unjudged for member in members], leverage))
     return replace(summary, score=replace(summary.score, answered_value=_answered_value(aggregate, scores)))
 
 

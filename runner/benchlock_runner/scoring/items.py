@@ -1,36 +1,40 @@
-"""One metric applied to one response: its samples, its `extract`, and what became of it."""
+"""One metric applied to one item: its turns, its samples, and what became of it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from benchlock_frozen.catalogue import CATALOGUE, Metric
-from benchlock_frozen.credit import UNPARSED, Answer, Credit, Scorer
+from benchlock_frozen.credit import UNPARSED, Answer, Credit, Scorer, Unavailable
 from benchlock_frozen.documents import UPGRADE_HINT
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.judges import with_defaults
 from benchlock_frozen.plugins import custom_metric, metric_info
 from benchlock_frozen.references import Reference
-from benchlock_frozen.responses import Output, Response
-from benchlock_runner.scoring.extraction import extracted
+from benchlock_frozen.responses import STATUSES, Response
+from benchlock_runner.scoring.answers import Attempt, attempts, needed_part
 from benchlock_runner.scoring.hearings import Hearing, RepeatedCredit, Unjudged, VerdictBook
 from benchlock_runner.scoring.metrics import SCORERS
-from benchlock_runner.scoring.written_labels import check_label_metric, label_credit
+from benchlock_runner.scoring.samples import combined, majority
 
-Outcome = Literal["ok", "unparsed", "failed", "refused", "skipped", "unreadable", "judge_failed"]
+Outcome = Literal["ok", "unparsed", "failed", "refused", "skipped", "unreadable", "judge_failed", "unavailable"]
+ANSWERED = ("ok", "unparsed")
+NO_LOGPROBS = "it needs log-probabilities, which --generate-choices does not give"
 
 
 @dataclass(frozen=True, slots=True)
 class ItemScore:
-    reference: Reference
+    reference: Reference  # of a group, its first row's
     outcome: Outcome
     value: float
     weight: float = 1.0
-    read: str | None = None  # from the first sample; or why a judge gave no verdict
+    read: str | None = None  # from the first sample; or why there is no verdict, or no score
     repeats: tuple[tuple[float | None, ...], ...] = ()  # a judge's values for each sample
+    credits: Sequence[Credit] = ()  # for a metric of the whole set, those of the samples that count
 
     @property
     def is_answered(self) -> bool:
-        return self.outcome in ("ok", "unparsed")
+        return self.outcome in ANSWERED
 
 
 class ItemScorer:
@@ -38,58 +42,110 @@ class ItemScorer:
         """`chat` is the run's. A judged metric needs `book`, and its `label` in the scenario."""
         self._score = _scorer(metric)
         self._metric = metric
+        self._info = metric_info(metric.name)
         self._options = with_defaults(metric)
-        self._lowest = metric.range[0]
+        self._worst = worst_value(metric)
         self._chat = chat
-        self._book = book if metric_info(metric.name).is_judged else None
+        self._book = book if self._info.is_judged else None
         self._label = label
+        self.is_judged = self._info.is_judged
 
     def __call__(self, response: Response, reference: Reference) -> ItemScore:
-        if (status := response.status) != "ok":
-            return ItemScore(reference, status, self._lowest)
-        try:
-            credits = self._credits(response, reference)
-        except Unjudged as fault:
-            return ItemScore(reference, fault.outcome, self._lowest, read=str(fault))
-        outcome: Outcome = "unparsed" if any(credit.read is None for credit in credits) else "ok"
-        value = sum(self._lowest if credit.read is None else credit.value for credit in credits) / len(credits)
-        repeats = tuple(credit.repeats for credit in credits if isinstance(credit, RepeatedCredit))
-        return ItemScore(reference, outcome, value, credits[0].weight, credits[0].read, repeats)
+        return self.of_group([response], [reference])
 
-    def _credits(self, response: Response, reference: Reference) -> list[Credit]:
-        if response.outputs[0].labels:
-            check_label_metric(self._metric.name, reference.scenario)
-            return [label_credit(response.outputs[0], reference)]
-        if (logprobs := response.logprobs) is not None:
-            greedy = [value for output in response.outputs for value in output.greedy or ()]
-            tokens = [value for output in response.outputs for value in output.continuation_tokens or ()]
-            return [self._score(Answer("", logprobs, greedy, tokens), reference, **self._options)]
-        credits, faults = [], []
-        for output in response.outputs:  # to the end, so that all samples reach the judge in one round
+    def of_group(self, responses: Sequence[Response], references: Sequence[Reference]) -> ItemScore:
+        """Several rows only for a metric of groups. One that is unanswered leaves the group unanswered."""
+        first = references[0]
+        try:
+            responses = [needed_part(response, self._metric) for response in responses]
+            status = max((response.status for response in responses), key=STATUSES.index)
+            if status == "unavailable":
+                raise Unavailable(next(response.error for response in responses if response.status == status))
+            if status != "ok":
+                return self._unanswered(references, status)
+            if responses[0].outputs[0].labels and not self._info.by_label:
+                raise Unavailable(NO_LOGPROBS)
+            return self._item(first, self._credits(responses, references))
+        except Unjudged as fault:
+            return replace(self._unanswered(references, fault.outcome), read=str(fault))
+        except Unavailable as fault:
+            return ItemScore(first, "unavailable", self._worst, read=str(fault))
+
+    def _unanswered(self, references: Sequence[Reference], outcome: Outcome) -> ItemScore:
+        credits = [self._blank(references)] if self._scores_blanks else []
+        return ItemScore(references[0], outcome, self._worst, credits=credits)
+
+    @property
+    def _scores_blanks(self) -> bool:
+        return self._info.pooling == "set" and self._info.missing == "wrong"
+
+    def _blank(self, references: Sequence[Reference]) -> Credit:
+        """A set has no worst value to give an item, so its scorer says what no answer contributes."""
+        if not self._scores_blanks:
+            return UNPARSED
+        rows = ([Answer()] * len(references), references) if self._info.per_group else (Answer(), references[0])
+        return replace(self._score(*rows, **self._options), read=None)
+
+    def _credits(self, responses: Sequence[Response], references: Sequence[Reference]) -> list[list[Credit]]:
+        """By turn, then by sample."""
+        rows = [attempts(*row, self._metric, self._chat) for row in zip(responses, references, strict=True)]
+        credit_for: Callable[..., Credit] = self._group_credit if self._info.per_group else self._credit
+        turns: dict[int, list[Credit]] = {}
+        faults = []
+        for alike in zip(*rows, strict=False):  # to the end, so that all samples reach the judge in one round
             try:
-                credits.append(self._text_credit(output, reference))
+                turns.setdefault(alike[0].turn, []).append(credit_for(alike, references))
             except Unjudged as fault:
                 faults.append(fault)
         if faults:
             raise max(faults, key=lambda fault: fault.outcome == "judge_failed")
-        return credits
+        return list(turns.values())
 
-    def _text_credit(self, output: Output, reference: Reference) -> Credit:
-        if output.reasoning_finished is False or output.text is None:
-            return UNPARSED
-        texts: list[str | None] = [output.text]
-        if extract := self._metric.extract:
-            texts = [extracted(output.text, extract, self._chat, reference.id), *(texts if extract.or_whole else ())]
-        hearing = {"hearing": Hearing(self._book, reference, self._label, output.sample)} if self._book else {}
-        credits = (
-            self._score(Answer(text), reference, **hearing, **self._options) for text in texts if text is not None
-        )
-        return max(credits, key=lambda credit: (credit.read is not None, credit.value), default=UNPARSED)
+    def _credit(self, alike: Sequence[Attempt], references: Sequence[Reference]) -> Credit:
+        (attempt,), (reference,) = alike, references
+        if not attempt.readings:
+            return self._blank(references)
+        hearing = {"hearing": Hearing(self._book, reference, self._label, attempt.sample)} if self._book else {}
+        credits = [self._score(answer, reference, **hearing, **self._options) for answer in attempt.readings]
+        if len(credits) == 1:
+            return credits[0]
+        sign = -1 if self._info.higher_is_better is False else 1
+        return max(credits, key=lambda credit: (credit.read is not None, sign * credit.value))
+
+    def _group_credit(self, alike: Sequence[Attempt], references: Sequence[Reference]) -> Credit:
+        answers = [attempt.readings[0] if attempt.readings else Answer() for attempt in alike]
+        return self._score(answers, references, **self._options)
+
+    def _item(self, reference: Reference, turns: Sequence[Sequence[Credit]]) -> ItemScore:
+        if self._metric.samples == "majority":
+            turns = [[majority(credits)] for credits in turns]
+        if self._info.missing == "left out":
+            turns = [kept for credits in turns if (kept := [each for each in credits if each.read is not None])]
+            if not turns:
+                return ItemScore(reference, "unparsed", 0.0, 0.0)
+        credits = [credit for each in turns for credit in each]
+        outcome: Outcome = "unparsed" if any(credit.read is None for credit in credits) else "ok"
+        value = sum(combined(list(map(self._value, each)), self._metric.samples) for each in turns) / len(turns)
+        weight = sum(credit.weight for credit in credits) / len(credits)
+        repeats = tuple(credit.repeats for credit in credits if isinstance(credit, RepeatedCredit))
+        kept = credits if self._info.pooling == "set" else ()
+        return ItemScore(reference, outcome, value, weight, credits[0].read, repeats, kept)
+
+    def _value(self, credit: Credit) -> float:
+        return self._worst * credit.weight if credit.read is None else credit.value
+
+
+def worst_value(metric: Metric) -> float:
+    """What an item earns for no answer. Where that is left out, or the set's aggregation decides, it is unused."""
+    info = metric_info(metric.name)
+    if info.pooling == "set" or not info.is_bounded:
+        return 0.0
+    return metric.range[info.higher_is_better is False]
 
 
 def _scorer(metric: Metric) -> Scorer:
     info = metric_info(metric.name)
-    has_options = metric.options.keys() <= info.options.keys()
+    has_options = metric.options.keys() - {"range"} <= info.options.keys()
     if metric.name not in CATALOGUE:
         if info.revision == metric.revision and has_options:
             return custom_metric(metric.name)

@@ -1,81 +1,149 @@
 """From items' scores to a scenario's, and from scenarios' scores to an aggregate's."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from statistics import fmean
 
+import numpy as np
+
 from benchlock_frozen.catalogue import SHARE, Metric, Range
+from benchlock_frozen.credit import Unavailable
+from benchlock_frozen.judges import with_defaults
 from benchlock_frozen.plugins import metric_info
 from benchlock_frozen.responses import Response
 from benchlock_frozen.scores import Counts, Score
 from benchlock_runner.scoring.estimates import Estimate
 from benchlock_runner.scoring.items import ItemScore
+from benchlock_runner.scoring.jackknife import jackknife
+from benchlock_runner.scoring.metrics.registry import NOISE, PARTS, SIGNATURES, Statistics
+from benchlock_runner.scoring.rebuilding import NOTHING_TO_SCORE, ItemStatistics, exponential, set_score, statistics_of
 
-LARGEST_EXPONENT = 700
 SCALED_DIGITS = 12  # hides the rounding of the way to a share and back
 
 
 @dataclass(frozen=True)
 class Summary:
     score: Score
-    estimate: Estimate  # of a score with a range, as a share of that range
+    estimate: Estimate | None  # of a score with a range, as a share of that range. None if there is no score
     unjudged: float = 0.0  # the share that a judge gave no verdict on
 
 
 def summarize(items: Sequence[ItemScore], responses: Sequence[Response], metric: Metric) -> Summary:
-    """An unanswered item stays in the denominator and earns nothing. A loss has no worst value to give it."""
-    counts = _counts(items, responses)
-    estimate = _estimate(items, metric.range)
+    """An unanswered item stays in the denominator and earns nothing, unless the metric has no such value to give."""
+    info, counts = metric_info(metric.name), _counts(items, responses)
     answered = [item for item in items if item.is_answered]
-    partial = _estimate(answered, metric.range).value if 0 < len(answered) < len(items) else None
-    if metric_info(metric.name).is_share:
-        return _bounded(estimate, counts, metric.range, (counts.unreadable + counts.judge_failed) / counts.n, partial)
-    if len(answered) < len(items):
-        return Summary(Score(None, None, None, counts, _exp(partial)), estimate)
-    low, high = estimate.interval() or (None, None)
-    return Summary(Score(_exp(estimate.value), _exp(low), _exp(high), counts), estimate)
+    partial = None
+    try:
+        for item in items:
+            if item.outcome == "unavailable":
+                raise Unavailable(item.read)
+        if 0 < len(answered) < len(items):
+            with suppress(Unavailable):
+                partial = _value(answered, metric)
+        if len(answered) < len(items) and info.missing == "left out":
+            raise Unavailable(f"{len(items) - len(answered):,} of {len(items):,} items were not answered or judged")
+        summary = _detailed(_summary(items, metric, counts), items, metric)
+    except Unavailable as fault:
+        span = metric.range if info.is_bounded else SHARE
+        summary = Summary(Score(None, None, None, counts, range=span, reason=str(fault)), None)
+    sign = SIGNATURES.get((metric.name, metric.revision))
+    signature = sign([item.reference for item in items], **with_defaults(metric)) if sign else None
+    return replace(summary, score=replace(summary.score, answered_value=partial, signature=signature))
 
 
-def average(members: Sequence[Summary], by_size: bool) -> Summary:
-    """The members have one range."""
-    weights = [member.estimate.items if by_size else 1 for member in members]
-    estimate = Estimate.mean([member.estimate for member in members], weights)
-    counts = Counts(*map(sum, zip(*(astuple(member.score.counts) for member in members), strict=True)))
-    return _bounded(estimate, counts, members[0].score.range, fmean([member.unjudged for member in members], weights))
+def _summary(items: Sequence[ItemScore], metric: Metric, counts: Counts) -> Summary:
+    info = metric_info(metric.name)
+    estimate = _set_estimate(items, metric) if info.pooling == "set" else _mean_estimate(items, metric)
+    if info.is_bounded:
+        return bounded(estimate, counts, metric.range, (counts.unreadable + counts.judge_failed) / counts.n)
+    link: Callable[[float], float] = exponential if info.pooling == "exp" else float
+    value, ends = link(estimate.value), list[float | None]([None, None])
+    for side, end in enumerate(estimate.interval() or ()):
+        with suppress(Unavailable):
+            ends[side] = min(max(link(end), metric.range[0]), metric.range[1])
+    return Summary(Score(value, ends[0], ends[1], counts), estimate)
 
 
-def _bounded(estimate: Estimate, counts: Counts, span: Range, unjudged: float, partial: float | None = None) -> Summary:
+def _detailed(summary: Summary, items: Sequence[ItemScore], metric: Metric) -> Summary:
+    score, key = summary.score, (metric.name, metric.revision)
+    trials = defaultdict(list)
+    for item in items:
+        trials[item.reference.trial].append(item)
+    if len(trials) > 1:
+        values = {}
+        for trial in sorted(trials, key=lambda trial: trial or 0):
+            with suppress(Unavailable):
+                values[f"trial={trial}"] = _value(trials[trial], metric)
+        score = replace(score, parts=values)
+    if key in NOISE and score.low is not None:
+        chance = fmean(NOISE[key](_statistics(own), **with_defaults(metric)) for own in trials.values())
+        score = replace(score, low=max(metric.range[0], score.low - chance))
+    if key in PARTS:
+        score = replace(score, parts={**PARTS[key](_statistics(items), **with_defaults(metric)), **(score.parts or {})})
+    return replace(summary, score=score)
+
+
+def _statistics(items: Sequence[ItemScore]) -> Statistics:
+    return statistics_of(list(map(ItemStatistics.of, sorted(items, key=lambda item: item.reference.id))))
+
+
+def bounded(estimate: Estimate, counts: Counts, span: Range, unjudged: float) -> Summary:
     """A judge's failure is not the model's, so the interval also holds the case that those items were perfect."""
-
-    def scaled(share: float) -> float:
-        return share if span == SHARE else round(span[0] + share * (span[1] - span[0]), SCALED_DIGITS)
-
     low, high = estimate.share_interval()
-    value, low, high = map(scaled, (estimate.value, low, min(1.0, high + unjudged)))
-    score = Score(value, low, high, counts, None if partial is None else scaled(partial), span)
-    return Summary(score, estimate, unjudged)
+    value, low, high = (_scaled(share, span) for share in (estimate.value, low, min(1.0, high + unjudged)))
+    return Summary(Score(value, low, high, counts, range=span), estimate, unjudged)
 
 
-def _estimate(items: Sequence[ItemScore], span: Range) -> Estimate:
-    shares = [(item.value - span[0]) / (span[1] - span[0]) for item in items]
-    return Estimate.of([item.reference.group for item in items], shares, [item.weight for item in items])
+def _scaled(share: float, span: Range) -> float:
+    return share if span == SHARE else round(span[0] + share * (span[1] - span[0]), SCALED_DIGITS)
 
 
-def _exp(loss: float | None) -> float | None:
-    return math.exp(loss) if loss is not None and loss < LARGEST_EXPONENT else None
+def _scale(metric: Metric) -> Range:
+    """What 0 and 1 of an estimate stand for."""
+    return metric.range if metric_info(metric.name).is_bounded else SHARE
+
+
+def _value(items: Sequence[ItemScore], metric: Metric) -> float:
+    pooling = metric_info(metric.name).pooling
+    if pooling == "set":
+        return set_score(metric, list(map(ItemStatistics.of, items)))(np.ones(len(items)))
+    value = _scaled(_mean_estimate(items, metric).value, _scale(metric))
+    return exponential(value) if pooling == "exp" else value
+
+
+def _mean_estimate(items: Sequence[ItemScore], metric: Metric) -> Estimate:
+    low, high = _scale(metric)
+    if not (kept := [item for item in items if item.weight]):
+        raise Unavailable(NOTHING_TO_SCORE)
+    shares = [(item.value - low * item.weight) / (high - low) for item in kept]
+    return Estimate.of([item.reference.group for item in kept], shares, [item.weight for item in kept])
+
+
+def _set_estimate(items: Sequence[ItemScore], metric: Metric) -> Estimate:
+    low, high = _scale(metric)
+    kept = [item for item in items if item.credits]
+    if not kept:
+        raise Unavailable(NOTHING_TO_SCORE)
+    score = set_score(metric, list(map(ItemStatistics.of, kept)))
+    value = min(max(score(np.ones(len(kept))), metric.range[0]), metric.range[1])  # rounding can pass an end
+    groups = [item.reference.group for item in kept]
+    pulls = jackknife(score, value, groups, metric.range) or {groups[0]: 0.0}
+    shares = {group: pull / (high - low) for group, pull in pulls.items()}
+    return Estimate((value - low) / (high - low), shares, len(kept))
 
 
 def _counts(items: Sequence[ItemScore], responses: Sequence[Response]) -> Counts:
-    outcomes = [item.outcome for item in items]
+    outcomes = Counter(item.outcome for item in items)
     return Counts(
         n=len(items),
-        failed=outcomes.count("failed"),
-        refused=outcomes.count("refused"),
-        skipped=outcomes.count("skipped"),
-        unparsed=outcomes.count("unparsed"),
-        unreadable=outcomes.count("unreadable"),
-        judge_failed=outcomes.count("judge_failed"),
+        failed=outcomes["failed"],
+        refused=outcomes["refused"],
+        skipped=outcomes["skipped"],
+        unparsed=outcomes["unparsed"],
+        unreadable=outcomes["unreadable"],
+        judge_failed=outcomes["judge_failed"],
         cut=sum(any(output.cut_tokens for output in response.outputs) for response in responses),
         at_limit=sum(any(output.finish_reason == "length" for output in response.outputs) for response in responses),
         unfinished_reasoning=sum(

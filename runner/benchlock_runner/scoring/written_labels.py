@@ -3,32 +3,21 @@
 import re
 from collections.abc import Sequence
 
-from benchlock_frozen.credit import UNPARSED, Credit
-from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.references import Reference
 from benchlock_frozen.responses import Output
 
-# A written label has no length to correct for, so the two agree.
-LABEL_METRICS = ("accuracy", "accuracy_norm")
 _LEAD = re.compile(r"^(?:the )?(?:(?:correct|best|final) )?(?:answer|option|choice|letter)\b(?: is)?:?\s*", re.I)
 _LABEL = re.compile(r"[(\[]?(\w+)(?:[.):\]]+(?:\s+(.*))?)?")
 _HEDGE = re.compile(r"(?:or|and|,|/)\s|[(\[]?\w[.)\]](?:\s|$)")
 
 
 def check_label_metric(name: str, scenario: str) -> None:
-    if name not in LABEL_METRICS:
-        cause = f"{name} of {scenario} needs log-probabilities, which --generate-choices does not give"
-        raise BenchlockError(cause, "remove the metric with --set 'metrics=[accuracy]'")
+    """Unused."""
 
 
-def label_credit(output: Output, reference: Reference) -> Credit:
+def written_choice(output: Output, reference: Reference) -> int | None:
     text = "" if output.reasoning_finished is False else output.text or ""
-    index = _chosen(text, output.labels or (), reference.choices or ())
-    if index is None:
-        return UNPARSED
-    return Credit(
-        float(index in (reference.gold_index or ())), reference.choices[index] if reference.choices else str(index)
-    )
+    return _chosen(text, output.labels or (), reference.choices or ())
 
 
 def _chosen(text: str, labels: Sequence[str], choices: Sequence[str]) -> int | None:

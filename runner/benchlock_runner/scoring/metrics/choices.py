@@ -1,52 +1,37 @@
 """Metrics for choices, whether weighed by their log-probabilities or written out."""
 
 import re
-from collections.abc import Sequence
 
 from benchlock_frozen.credit import UNPARSED, Answer, Credit
-from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.references import Reference
 from benchlock_runner.scoring.metrics.registry import scorer
 from benchlock_runner.scoring.normalizers import NORMALIZERS
+from benchlock_runner.scoring.predictions import choice_scores, is_gold, needed, predicted_index
 
 
-def _likeliest(scores: Sequence[float], reference: Reference) -> Credit:
-    """The first of equally likely choices wins."""
-    best = max(range(len(scores)), key=lambda index: scores[index])
-    return Credit(
-        float(best in (reference.gold_index or ())), reference.choices[best] if reference.choices else str(best)
-    )
-
-
-def _named_choice(text: str, reference: Reference) -> Credit:
-    for normalize in (NORMALIZERS["none"], NORMALIZERS["words"]):
-        named = {choice for choice in reference.choices or () if normalize(choice) == normalize(text)}
-        if len(named) == 1:
-            return Credit(float(named <= set(reference.gold)), named.pop())
-    return UNPARSED
-
-
-def _needed(values: Sequence[object], what: str, reference: Reference) -> None:
-    if not values:
-        raise BenchlockError(
-            f"the response to {reference.id} lacks `{what}`, which a metric needs", "add it to the replay file"
-        )
+def _chosen(answer: Answer, reference: Reference, rank_by: str) -> Credit:
+    """Of equally likely choices the first wins, but under HELM's two methods they share the credit."""
+    if (index := predicted_index(answer, reference, rank_by)) is None:
+        return UNPARSED
+    best = [index]
+    if answer.logprobs and rank_by in ("token", "calibrated"):
+        scores = choice_scores(answer, reference, rank_by)
+        best = [other for other, score in enumerate(scores) if score == scores[index]]
+    credit = sum(is_gold(each, reference) for each in best) / len(best)
+    return Credit(credit, reference.choices[index] if reference.choices else str(index))
 
 
 @scorer("accuracy")
-def accuracy(answer: Answer, reference: Reference) -> Credit:
-    if not answer.logprobs:
-        return _named_choice(answer.text, reference)
-    if reference.gold_index is not None:
-        return _likeliest(answer.logprobs, reference)
-    _needed(answer.greedy, "greedy", reference)
+def accuracy(answer: Answer, reference: Reference, rank_by: str) -> Credit:
+    if reference.gold_index is not None or reference.choices:
+        return _chosen(answer, reference, rank_by)
+    needed(answer.greedy, "greedy", reference)
     return Credit(float(answer.greedy[0]), "greedy" if answer.greedy[0] else "not greedy")
 
 
 @scorer("accuracy_norm")
 def accuracy_norm(answer: Answer, reference: Reference) -> Credit:
-    pairs = zip(answer.logprobs, reference.choices or (), strict=True)
-    return _likeliest([logprob / len(choice) for logprob, choice in pairs], reference)
+    return _chosen(answer, reference, "character")
 
 
 @scorer("perplexity")
@@ -54,7 +39,7 @@ def perplexity(answer: Answer, reference: Reference, per: str) -> Credit:
     """Gives the loss in nats; it is exponentiated once the items are pooled."""
     index = reference.gold_index[0] if reference.gold_index else 0
     if per == "token":
-        _needed(answer.tokens, "continuation_tokens", reference)
+        needed(answer.tokens, "continuation_tokens", reference)
     text = reference.choices[index] if reference.choices else reference.gold[0]
     units = answer.tokens[index] if per == "token" else max(1, len(text.split())) if per == "word" else 1
     return Credit(-answer.logprobs[index], "", units)

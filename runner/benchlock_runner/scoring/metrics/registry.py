@@ -1,12 +1,58 @@
 """The functions behind the catalogue's names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
 
 from benchlock_frozen.credit import Scorer
 
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What a set's credits hold, with a row for each sample of each item."""
+
+    numbers: Floats
+    labels: Sequence[Sequence[str]]
+
+
+# From a weight for each row to the score. A row of weight 2 counts twice and one of weight 0 is absent.
+Weighed = Callable[[Floats], float]
+Aggregation = Callable[..., Weighed]  # takes Statistics and the metric's options
+Parts = Callable[..., Mapping[str, float]]  # likewise
+Noise = Callable[..., float]  # likewise
+Signature = Callable[..., str]  # takes the scenario's references and the metric's options
+
 # By name and revision. An old revision stays here, so that benchmarks frozen with it still score.
 SCORERS: dict[tuple[str, int], Scorer] = {}
+AGGREGATIONS: dict[tuple[str, int], Aggregation] = {}
+PARTS: dict[tuple[str, int], Parts] = {}
+NOISE: dict[tuple[str, int], Noise] = {}
+SIGNATURES: dict[tuple[str, int], Signature] = {}
 
 
 def scorer(name: str, revision: int = 1) -> Callable[[Scorer], Scorer]:
+    """A metric of groups takes a list of answers and one of references, in place of one of each."""
     return lambda function: SCORERS.setdefault((name, revision), function)
+
+
+def aggregation(name: str, revision: int = 1) -> Callable[[Aggregation], Aggregation]:
+    """Sort and count once, outside the function that is returned: an interval calls that hundreds of times."""
+    return lambda function: AGGREGATIONS.setdefault((name, revision), function)
+
+
+def parts(name: str, revision: int = 1) -> Callable[[Parts], Parts]:
+    """Named figures that stand beside a set's score."""
+    return lambda function: PARTS.setdefault((name, revision), function)
+
+
+def noise(name: str, revision: int = 1) -> Callable[[Noise], Noise]:
+    """For a distance, which chance alone makes positive: how much it adds. The interval reaches that much lower."""
+    return lambda function: NOISE.setdefault((name, revision), function)
+
+
+def signature(name: str, revision: int = 1) -> Callable[[Signature], Signature]:
+    return lambda function: SIGNATURES.setdefault((name, revision), function)

@@ -16,8 +16,9 @@ _YES_NO = frozenset({"yes", "no", "noanswer"})
 def _best(answer: Answer, reference: Reference, normalize: str, compare: Callable[[str, str], float]) -> Credit:
     """Against the best reference. A blank answer or reference never earns credit."""
     text, normalized = answer.text.strip(), NORMALIZERS[normalize]
-    credits = [compare(normalized(text), normalized(gold)) for gold in reference.gold if text and gold.strip()]
-    return Credit(float(max(credits, default=0)), text)
+    said = normalized(text)
+    credits = [compare(said, normalized(gold)) for gold in reference.gold if text and gold.strip()]
+    return Credit(float(max(credits, default=0)), text, labels=(said,))
 
 
 @scorer("exact_match")
@@ -57,4 +58,6 @@ def number_match(answer: Answer, reference: Reference) -> Credit:
     if (found := last_number(answer.text)) is None:
         return UNPARSED
     written, value = found
-    return Credit(float(any(gold[1] == value for gold in map(last_number, reference.gold) if gold)), written)
+    return Credit(
+        float(any(gold[1] == value for gold in map(last_number, reference.gold) if gold)), written, labels=(str(value),)
+    )

@@ -1,0 +1,65 @@
+"""Scores that are made of another score's items: gaps between kinds of item, and worst cases over variants."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from benchlock_compiler.spec.tree import Node
+from benchlock_frozen.catalogue import SHARE, Metric
+from benchlock_frozen.catalogue.uses import Worst
+from benchlock_frozen.errors import Problem, suggest
+from benchlock_frozen.plugins import metric_info
+
+
+def with_derived(
+    metrics: Mapping[str, Metric], nodes: Mapping[str, Node], families: Mapping[str, str], problems: list[Problem]
+) -> dict[str, Metric]:
+    """`metrics` and `nodes` are by label, and `families` by the name of each of the scenario's perturbations."""
+    means = [label for label, metric in metrics.items() if _has_item_scores(metric)]
+    found = {
+        label: _gap(metric, nodes[label], {mean: metrics[mean] for mean in means}, problems)
+        if metric.name == "gap"
+        else metric
+        for label, metric in metrics.items()
+    }
+    for label in _perturbed(nodes, means, bool(families), problems):
+        cases = {family: Worst(label, family) for family in families.values()}
+        cases |= {name: Worst(label, family, name) for name, family in families.items() if name not in cases}
+        for name, worst in cases.items():
+            if (derived := f"{label}_{name}") in found:
+                cause = f"{derived!r} is the name of {label}'s worst case under {name}"
+                problems.append(nodes.get(derived, nodes[label]).place.problem(cause, "choose another with `as`"))
+            found[derived] = replace(metrics[label], worst=worst)
+    return found
+
+
+def _has_item_scores(metric: Metric) -> bool:
+    info = metric_info(metric.name)
+    return info.pooling != "set" and info.higher_is_better is not None
+
+
+def _gap(gap: Metric, node: Node, means: Mapping[str, Metric], problems: list[Problem]) -> Metric:
+    bounded = [label for label, metric in means.items() if metric_info(metric.name).is_bounded]
+    source = gap.options.get("of", next(iter(bounded), None))
+    if "by" not in gap.options:
+        problems.append(node.place.problem("gap needs `by`", "name the `reference` field that sets items apart"))
+    if unused := node.entries.keys() & {"extract", "turn", "samples"}:
+        problems.append(node.place.problem(f"gap takes its `{min(unused)}` from the score that it compares"))
+    if source not in bounded:
+        hint = suggest(source, bounded, "scores") if source and bounded else "add one, such as `accuracy`"
+        problems.append(node.place.problem("gap compares a score of this scenario that is a bounded mean", hint))
+        return gap
+    low, high = means[source].range
+    span = {} if (0, high - low) == SHARE else {"range": [0, high - low]}
+    return replace(gap, options={**gap.options, "of": source, **span})
+
+
+def _perturbed(nodes: Mapping[str, Node], means: list[str], has_variants: bool, problems: list[Problem]) -> list[str]:
+    """The labels that get worst cases: those that ask for them, and the first mean unless it declines."""
+    asked = {label: node.setting("worst_case") for label, node in nodes.items() if "worst_case" in node}
+    for label in (label for label, wanted in asked.items() if wanted and label not in means):
+        cause = f"{label} gives no item a better or worse score of its own, so it has no worst case"
+        problems.append(nodes[label]["worst_case"].place.problem(cause))
+    if has_variants and nodes and not (means or asked):
+        hint = "add one that scores each item, such as `accuracy`"
+        problems.append(next(iter(nodes.values())).place.problem("no metric would read the perturbed instances", hint))
+    return [label for label in means if asked.get(label, label == means[0])]

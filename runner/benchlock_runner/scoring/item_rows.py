@@ -1,0 +1,58 @@
+"""A scenario's rows of `scores.parquet`."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+
+import polars as pl
+
+from benchlock_frozen.hashing import digest_of_set
+from benchlock_frozen.plugins import metric_info
+from benchlock_frozen.scores import ITEM_SCHEMA
+from benchlock_runner.scoring.scenarios import Rows, ScenarioScorer, Scored
+
+HASH_DIGITS = 16
+
+
+def item_rows(scenario: ScenarioScorer, scores: Mapping[str, Scored]) -> pl.DataFrame:
+    """`scores` is what `scenario.scored()` gave."""
+    hashes: dict[str, Sequence[str | None]] = {
+        "prompt_hash": [response.prompt_hash for response in scenario.responses],
+        "response_hash": [response.digest()[:HASH_DIGITS] for response in scenario.responses],
+        "reference_hash": [reference.digest()[:HASH_DIGITS] for reference in scenario.references],
+    }
+    golds = _nested("gold", (reference.gold for reference in scenario.references))
+    frames = []
+    for label, scored in scores.items():
+        items = scored.items
+        columns: dict[str, object] = {
+            "id": [item.reference.id for item in items],
+            "scenario": [item.reference.scenario for item in items],
+            "metric": [label] * len(items),
+            "group": [item.reference.group for item in items],
+            "status": [item.outcome for item in items],
+            "value": [float(item.value) if item.is_answered else None for item in items],
+            "weight": [float(item.weight) for item in items],
+            "answer": [item.read for item in items],
+            "gold": golds.gather(pl.Series([rows[0] for rows in scored.rows], dtype=pl.Int64)),
+            "trial": [item.reference.trial for item in items],
+            **{name: [_hash(own, rows) for rows in scored.rows] for name, own in hashes.items()},
+            "numbers": [None] * len(items),
+            "labels": [None] * len(items),
+        }
+        if metric_info(scenario.metrics[label].name).pooling == "set":
+            numbers = ([list(map(float, credit.numbers)) for credit in item.credits] for item in items)
+            columns["numbers"] = _nested("numbers", numbers)
+            columns["labels"] = _nested("labels", ([credit.labels for credit in item.credits] for item in items))
+        frames.append(pl.DataFrame({name: columns[name] for name in ITEM_SCHEMA}, schema=ITEM_SCHEMA))
+    return pl.concat(frames)
+
+
+def _hash(hashes: Sequence[str | None], rows: Rows) -> str | None:
+    if len(rows) == 1 or hashes[rows[0]] is None:
+        return hashes[rows[0]]
+    return digest_of_set(hashes[row] or "" for row in rows)[:HASH_DIGITS]
+
+
+def _nested(name: str, cells: Iterable[object]) -> pl.Series:
+    """polars builds nested columns several times faster from JSON than from Python objects."""
+    return pl.Series(name, list(map(json.dumps, cells)), pl.String).str.json_decode(ITEM_SCHEMA[name])

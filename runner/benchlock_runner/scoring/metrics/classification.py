@@ -1,0 +1,43 @@
+"""F1 of predicted labels."""
+
+import numpy as np
+
+from benchlock_frozen.credit import Answer, Credit, Unavailable
+from benchlock_frozen.references import Reference
+from benchlock_runner.scoring.metrics.registry import Floats, Statistics, Weighed, aggregation, scorer
+from benchlock_runner.scoring.normalizers import NORMALIZERS
+from benchlock_runner.scoring.predictions import gold_label, predicted_label
+
+
+@scorer("classification_f1")
+def labelled(answer: Answer, reference: Reference, rank_by: str, **options: object) -> Credit:
+    """The gold label and the predicted one, which is blank if there is none. The number: is it one of `choices`."""
+    predicted = predicted_label(answer, reference, rank_by)
+    gold = gold_label(reference, predicted)
+    is_choice = bool(predicted and reference.choices)
+    return Credit(float(predicted == gold), predicted, numbers=[is_choice], labels=[gold, predicted or ""])
+
+
+@aggregation("classification_f1")
+def classification_f1(statistics: Statistics, average: str, positive: str | None, **options: object) -> Weighed:
+    """The classes are the gold labels, and the choices that were predicted. Any other text predicts no class."""
+    names, codes = np.unique(np.array(statistics.labels, dtype=np.dtypes.StringDType()), return_inverse=True)
+    gold, predicted = codes.reshape(-1, 2).T
+    is_class = np.isin(np.arange(len(names)), [*gold, *predicted[statistics.numbers[:, 0] > 0]])
+    if positive is not None:
+        words = NORMALIZERS["words"]
+        is_class = names == positive if positive in names else np.array([words(n) == words(positive) for n in names])
+        if not is_class.any():
+            raise Unavailable(f"the label {positive!r} is neither in the gold nor in the answers")
+    is_right = gold == predicted
+
+    def f1(weights: Floats) -> float:
+        right = np.bincount(gold, weights * is_right, len(names))[is_class]
+        sizes = (np.bincount(gold, weights, len(names)) + np.bincount(predicted, weights, len(names)))[is_class]
+        if not sizes.any():
+            return 0.0
+        if average == "micro":
+            return float(2 * right.sum() / sizes.sum())
+        return float(np.mean(2 * right[sizes > 0] / sizes[sizes > 0]))
+
+    return f1
