@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from benchlock_frozen.catalogue.kinds import SHARE, Range
 from benchlock_frozen.hashing import present
-
-if TYPE_CHECKING:
-    from benchlock_frozen.references import Reference
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,8 @@ class Worst:
     family: str
     perturbation: str | None = None  # None: all of the family
 
-    def covers(self, variant: "Reference") -> bool:
-        return variant.family == self.family and self.perturbation in (None, variant.perturbation)
+    def covers(self, family: str | None, perturbation: str | None) -> bool:
+        return family == self.family and self.perturbation in (None, perturbation)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from benchlock_frozen.catalogue import Metric
+from benchlock_frozen.catalogue.uses import Worst
 from benchlock_frozen.plugins import metric_info
 from benchlock_frozen.references import Reference
 from benchlock_frozen.responses import Response
@@ -23,6 +24,9 @@ class Unit:
 
     rows: Rows
     variants: Sequence[tuple[Reference, Rows]]  # the same under each perturbation, with a reference that names it
+
+    def cases(self, worst: Worst) -> list[Rows]:
+        return [self.rows, *(rows for each, rows in self.variants if worst.covers(each.family, each.perturbation))]
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class ScenarioScorer:
             source = metric.source or label
             units = self._groups if metric_info(self.metrics[source].name).per_group else self._instances
             if worst := metric.worst:
-                cases = [[unit.rows, *(rows for each, rows in unit.variants if worst.covers(each))] for unit in units]
+                cases = [unit.cases(worst) for unit in units]
                 cases = [case for case in cases if len(case) > 1 or worst.perturbation is None]
                 items = [worst_of([item(source, rows) for rows in case], metric) for case in cases]
                 behind = [tuple(dict.fromkeys(row for rows in case for row in rows)) for case in cases]
