@@ -23,7 +23,9 @@ from benchlock_runner.scoring.items import ItemScorer
 def find_faults(target: str, options: CompileOptions, count_tokens: TokenCounter | None) -> list[Finding]:
     def inspecting(ignored: frozenset[str], metrics: Mapping[str, Metric]) -> Inspector:
         scorers = {
-            label: ItemScorer(metric) for label, metric in metrics.items() if metric_info(metric.name).gold == "one"
+            label: ItemScorer(metric)
+            for label, metric in metrics.items()
+            if metric_info(metric.name).credits_gold_fully and not (metric.source or metric.turn or metric.samples)
         }
         checks = {
             "gold-too-long": partial(gold_too_long, count_tokens=count_tokens),

@@ -1,9 +1,11 @@
 """`verify`: recomputing every hash of a stored folder."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from benchlock.targets import frozen_target, scratch_folder
 from benchlock_compiler.compilation import CompileOptions
@@ -12,12 +14,22 @@ from benchlock_frozen.documents import NewerFormat
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.instances import InstanceSet
 from benchlock_frozen.runs import BENCHMARK, RUN, StoredRun
-from benchlock_frozen.scores import ITEM_SCHEMA, ITEM_SCORES, RESTORE_HINT, SCORES, Scores
-from benchlock_frozen.tables import read_table, stray_parts
+from benchlock_frozen.scores import (
+    FIRST_COLUMNS,
+    ITEM_SCHEMA,
+    ITEM_SCORES,
+    RESTORE_HINT,
+    SCORES,
+    Scores,
+    read_item_scores,
+)
+from benchlock_frozen.tables import stray_parts
 from benchlock_frozen.verdicts import read_verdicts
 from benchlock_runner.scoring.hearings import VerdictBook
+from benchlock_runner.scoring.rebuilding import score_function
 from benchlock_runner.scoring.run_scores import write_scores
 
+_LATER_KEYS = ("definitions", "reason", "answered_value")  # which scores of the first release can lack
 LAST_DIGITS = 1e-9  # another machine's exp and quantiles may differ by this much
 
 
@@ -111,33 +123,36 @@ def _prove_run(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof
 def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) -> str:
     with scratch_folder() as scratch:
         write_scores(run, benchmark, VerdictBook(read_verdicts(run.folder), None), scratch)
+<<<<<<< Updated upstream
         again, items = Scores.open(scratch), read_table(scratch / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
     # Aggregates gained `answered_value` later.
     older = [name for name, score in stored.aggregates.items() if score.answered_value is None]
     lacking = {name: replace(score, answered_value=None) for name, score in again.aggregates.items() if name in older}
     again = replace(again, aggregates={**again.aggregates, **lacking})
     if not _nearly_equal(stored.record() | {"benchmark": ""}, again.record() | {"benchmark": ""}):
+=======
+        again, items = Scores.open(scratch), read_item_scores(scratch)
+    columns = ITEM_SCHEMA.names() if stored.metrics else FIRST_COLUMNS
+    later = () if stored.metrics else _LATER_KEYS
+    if not _nearly_equal(stored.record() | {"benchmark": ""}, again.record() | {"benchmark": ""}, later):
+>>>>>>> Stashed changes
         raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / SCORES)
     order = ("id", "metric")
-    if not read_table(run.folder / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT).sort(order).equals(items.sort(order)):
+    if not read_item_scores(run.folder).select(columns).sort(order).equals(items.select(columns).sort(order)):
         raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / ITEM_SCORES)
     return "scoring the responses again gives the same"
 
 
 def _check_totals(run: StoredRun, scores: Scores) -> str:
-    """All that can be checked without the references: each score is its items' mean, or that mean's exponential."""
-    items = read_table(run.folder / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
+    """All that can be checked without the references: each score follows from its items."""
+    items = read_item_scores(run.folder)
     parts = items.partition_by("scenario", "metric", as_dict=True)
     for scenario, metric, score in scores.rows():
+        if scenario is None or score.value is None:
+            continue
         part = parts.get((scenario, metric), items.clear())
-        mean = math.fsum(part["value"].fill_null(score.range[0])) / (math.fsum(part["weight"]) or math.nan)
-        if (
-            scenario
-            and score.value is not None
-            and not (
-                _nearly_equal(score.value, mean) or (score.value >= 1 and _nearly_equal(math.log(score.value), mean))
-            )
-        ):
+        total = score_function(scores.metric(scenario, metric), part)(np.ones(len(part)))
+        if total is None or not math.isclose(score.value, total, rel_tol=LAST_DIGITS, abs_tol=LAST_DIGITS):
             raise BenchlockError(
                 f"{scenario}.{metric} is not the total of its items", RESTORE_HINT, run.folder / SCORES
             )
@@ -146,9 +161,10 @@ def _check_totals(run: StoredRun, scores: Scores) -> str:
     return f"they add up, but scoring again needs version {scores.version}; give it with --spec"
 
 
-def _nearly_equal(first: object, second: object) -> bool:
+def _nearly_equal(first: object, second: object, ignored: Collection[str] = ()) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(_nearly_equal(first[key], second[key]) for key in first)
+        is_alike = first.keys() <= second.keys() <= {*first, *ignored}
+        return is_alike and all(_nearly_equal(first[key], second[key], ignored) for key in first)
     if isinstance(first, float) and isinstance(second, float):
         return math.isclose(first, second, rel_tol=LAST_DIGITS)
     return first == second
