@@ -11,6 +11,7 @@ from benchlock_compiler.length.distractors import DistractorPool
 from benchlock_compiler.length.fitting import LengthFitter
 from benchlock_compiler.metric_inputs import for_metrics
 from benchlock_compiler.questions import Question, check_numbers, listed
+from benchlock_compiler.rubrics import with_rubrics
 from benchlock_compiler.shots import Shot, ShotPicker
 from benchlock_compiler.sources.model import Row
 from benchlock_compiler.spec.model import Scenario
@@ -67,7 +68,7 @@ class Renderer:
             if len(shots) < len(variant.shots):
                 self._dropped.append(f"{origin}: {len(shots)} of {len(variant.shots)} shots")
         self._cases += 1
-        reference = for_metrics(reference, scenario.metric_inputs)
+        reference = with_rubrics(for_metrics(reference, scenario.metric_inputs), instance, scenario.metric_inputs)
         return Case(instance, reference, origin, tuple(shot.as_item for shot in shots))
 
     def _size(self, instance: Instance) -> tuple[int, int]:
