@@ -123,19 +123,10 @@ def _prove_run(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof
 def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) -> str:
     with scratch_folder() as scratch:
         write_scores(run, benchmark, VerdictBook(read_verdicts(run.folder), None), scratch)
-<<<<<<< Updated upstream
-        again, items = Scores.open(scratch), read_table(scratch / ITEM_SCORES, ITEM_SCHEMA, RESTORE_HINT)
-    # Aggregates gained `answered_value` later.
-    older = [name for name, score in stored.aggregates.items() if score.answered_value is None]
-    lacking = {name: replace(score, answered_value=None) for name, score in again.aggregates.items() if name in older}
-    again = replace(again, aggregates={**again.aggregates, **lacking})
-    if not _nearly_equal(stored.record() | {"benchmark": ""}, again.record() | {"benchmark": ""}):
-=======
         again, items = Scores.open(scratch), read_item_scores(scratch)
     columns = ITEM_SCHEMA.names() if stored.metrics else FIRST_COLUMNS
     later = () if stored.metrics else _LATER_KEYS
     if not _nearly_equal(stored.record() | {"benchmark": ""}, again.record() | {"benchmark": ""}, later):
->>>>>>> Stashed changes
         raise BenchlockError("scoring the responses again gives other scores", RESTORE_HINT, run.folder / SCORES)
     order = ("id", "metric")
     if not read_item_scores(run.folder).select(columns).sort(order).equals(items.select(columns).sort(order)):

@@ -41,9 +41,13 @@ class Mirror:
             return cls()
         tree = _read(path)
         root = path.parent / Path(tree.setting("root", ".")).expanduser()
-        trees = [*map(_read, sorted(path.parent.glob(tree.setting("include")))), tree] if "include" in tree else [tree]
-        hub, urls = ({k: v for each in trees for k, v in each.setting(key, {}).items()} for key in ("hub", "urls"))
-        return cls(root, hub, urls)
+        hub: dict[str, str] = {}
+        urls: dict[str, str] = {}
+        for other in map(_read, sorted(path.parent.glob(tree.setting("include")))) if "include" in tree else ():
+            base = (other.place.folder / Path(other.setting("root")).expanduser()).resolve() if "root" in other else ""
+            for entries, key in ((hub, "hub"), (urls, "urls")):
+                entries |= {name: str(Path(base, target)) for name, target in other.setting(key, {}).items()}
+        return cls(root, hub | tree.setting("hub", {}), urls | tree.setting("urls", {}))
 
     def hub_pattern(self, source: HubSource) -> str | None:
         """A path or glob below `root`. The key `dataset:config` comes before `dataset`."""

@@ -75,6 +75,9 @@ class SourceReader:
             self._note(url=source.url, member=member, mirrored=True, sha256=self._file_hash(path))
             return file_rows(path, loose)
         sha256 = source.sha256 or self._pins.entries["urls"].get(source.url)
+        if sha256 is None and (path := self._mirror.url_path(source.url)) and path.is_file():
+            self._note(url=source.url, member=member, mirrored=True, sha256=self._file_hash(path))
+            return file_rows(path, source.layout)
         if sha256 is None:
             hint = f"write it in the source, or run `benchlock lock SPEC` to pin what the address serves in {LOCK_FILE}"
             raise source.place.error("a `url` source needs `sha256`", hint)

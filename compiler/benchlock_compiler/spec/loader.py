@@ -12,6 +12,7 @@ from benchlock_compiler.spec.layering import read_with_bases, with_overrides, wi
 from benchlock_compiler.spec.metric_schema import JUDGE_KEYS
 from benchlock_compiler.spec.metrics import MetricReader
 from benchlock_compiler.spec.model import Scenario, Spec
+from benchlock_compiler.spec.perturbations import families_of
 from benchlock_compiler.spec.scenarios import ScenarioReader, cells, template_problems
 from benchlock_compiler.spec.schema import SCHEMA
 from benchlock_compiler.spec.tree import Node
@@ -75,7 +76,7 @@ def _read_scenario(
     bad_templates = template_problems(node, templates)
     problems += bad_templates
     form = form_of(node)
-    reader = MetricReader(spec, node, form, templates)
+    reader = MetricReader(spec, node, form, templates, families_of(node))
     metrics = {} if bad_metrics or any(_within(faults, key) for key in JUDGE_KEYS) else reader.read(problems)
     if bad_templates:
         raise BenchlockError.of(bad_templates)

@@ -43,6 +43,16 @@ PERTURBATION: Schema = {
 }
 
 
+def families_of(scenario: Node) -> dict[str, str]:
+    """By each perturbation's label."""
+    named = (
+        [(node, node.setting("name", node.text)) for node in scenario["perturb"].elements]
+        if "perturb" in scenario
+        else []
+    )
+    return {node.setting("as", name): node.setting("family", KINDS[name].family) for node, name in named}
+
+
 def read_perturbations(
     scenario: Node, templates: TemplateReader, source: Callable[[Node], Source], reread: Callable[[Node], Scenario]
 ) -> Iterator[Perturbation]:
