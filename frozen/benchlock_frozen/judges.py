@@ -10,6 +10,9 @@ from benchlock_frozen.plugins import metric_info
 
 NLI = "nli"  # stands for the engine of an entailment model
 SOLE_CALL = "verdict"  # the name of a metric's own `prompt`
+PAIRWISE = "pairwise"  # the name of the rubric that compares two responses
+WIN_RATE = "win_rate"
+RATING = "rating"  # as a value of `parse`
 Message = Literal["system", "prompt"]
 MESSAGES: tuple[Message, ...] = ("system", "prompt")
 
@@ -49,6 +52,7 @@ class Parse:
 
     match: Literal["first", "last"] = "last"
     pattern: str | None = None  # None: in a JSON object
+    mark: Literal["rating", "winner"] | None = None  # in place of both: `[[7]]`, or `[[A]]`
 
 
 def with_defaults(metric: Metric) -> dict[str, Any]:
@@ -56,13 +60,30 @@ def with_defaults(metric: Metric) -> dict[str, Any]:
 
 
 def judge_of(metric: Metric) -> JudgeModel | None:
-    return JudgeModel.of(with_defaults(metric)) if metric_info(metric.name).is_judged else None
+    """The judge that scoring a run asks."""
+    is_asked = metric_info(metric.name).is_judged and not lacks_opponent(metric)
+    return JudgeModel.of(with_defaults(metric)) if is_asked else None
+
+
+def lacks_opponent(metric: Metric) -> bool:
+    return metric.name == WIN_RATE and "baseline" not in metric.options
+
+
+def baseline_replies(field: object, turns: int) -> list[str] | None:
+    """Up to the judged turn. None if the field does not hold them."""
+    replies = (field if isinstance(field, list) else [field])[:turns]
+    return replies if len(replies) == turns and all(isinstance(reply, str) for reply in replies) else None
 
 
 def judges_of(metrics: Iterable[Metric]) -> list[JudgeModel]:
     return list(dict.fromkeys(filter(None, map(judge_of, metrics))))
 
 
+def at_turn(call: str, turn: int) -> str:
+    """A call's name under `turn: all`, where each turn has its own rubric."""
+    return f"{call}@{turn}"
+
+
 def rubric_field(label: str, call: str, message: Message) -> str:
-    """Where a reference keeps a rendered rubric: as a list of the texts before, between and after the response."""
+    """Where a reference keeps a rendered rubric, as an `Outline`."""
     return f"{label}.{call}.{message}"

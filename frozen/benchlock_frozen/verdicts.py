@@ -40,7 +40,7 @@ class Question:
     max_tokens: int | None = None
     temperature: float | None = None
     repeat: int = 0
-    judged: str = field(default="", compare=False)  # the part of it that the evaluated model wrote
+    judged: tuple[str, ...] = field(default=(), compare=False)  # the parts of it that evaluated models wrote
 
 
 @dataclass(frozen=True)

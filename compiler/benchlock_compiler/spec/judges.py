@@ -1,17 +1,18 @@
 """Reading the keys of a metric that asks another model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from benchlock_compiler.rubrics import GOLD, RESPONSE, Rubric, check_rubric
+from benchlock_compiler.rubrics import GOLD, Prompt, Rubric, check_rubric
 from benchlock_compiler.spec.patterns import read_pattern
 from benchlock_compiler.spec.tree import Node, Place
-from benchlock_compiler.templates.template import Template, TemplateReader
+from benchlock_compiler.templates.template import TemplateReader
 from benchlock_frozen.catalogue import BY_JUDGE, JUDGE_MODEL, SHARE, MetricInfo
 from benchlock_frozen.errors import BenchlockError, Problem, suggest
 from benchlock_frozen.formulas import SYNTAX, Formula, FormulaFault
 from benchlock_frozen.hashing import present
-from benchlock_frozen.judges import MESSAGES, SOLE_CALL, Parse, rubric_field
+from benchlock_frozen.judges import MESSAGES, PAIRWISE, RATING, SOLE_CALL, WIN_RATE, Parse
+from benchlock_frozen.outlines import ALONE, PAIR, RESPONSE
 
 
 def with_spec_judge(metric: Node, info: MetricInfo, spec: Node) -> Node:
@@ -35,16 +36,29 @@ def read_judge(
 ) -> tuple[dict[str, object], Rubric]:
     """The options that have a structure, as they are frozen, and the rubric to render for each item."""
     problems: list[Problem] = []
+    turn = metric.setting("turn", "last")
+
+    def prompt(name: str, call: Node, sides: Sequence[str]) -> Prompt:
+        read = {key: templates.read(call[key]) for key in MESSAGES if key in call}
+        hidden = {GOLD, name, *(f"{RESPONSE}{side}" for side in sides)}.intersection(fields)
+        for field in sorted(hidden):
+            cause = f"the `reference` field {field!r} would hide the judge's own"
+            problems.append(metric.place.problem(cause, "rename it"))
+        if "prompt" not in call and read:
+            raise call.place.error("`system` needs `prompt`")
+        problems.extend(check_rubric(list(read.values()), fields, sides) if read and not hidden else ())
+        return Prompt(name, read, sides)
+
+    if metric.setting("name", metric.text) == WIN_RATE:
+        rubric = Rubric(metric.place, label, [prompt(PAIRWISE, metric, PAIR)], [], turn, _baseline(metric, fields))
+        if problems := [*problems, *_win_rate_problems(metric)]:
+            raise BenchlockError.of(problems)
+        return {}, rubric
     calls = _calls(metric)
-    for name in {RESPONSE, GOLD, *calls} & set(fields):
-        problems.append(metric.place.problem(f"the `reference` field {name!r} would hide the judge's own", "rename it"))
-    messages: dict[str, Template] = {}
-    for name, call in calls.items():
-        read = {rubric_field(label, name, key): templates.read(call[key]) for key in MESSAGES if key in call}
-        problems += check_rubric(list(read.values()), fields)
-        messages |= read
+    prompts = [prompt(name, call, ALONE) for name, call in calls.items()]
+    prompts += [prompt(PAIRWISE, metric[PAIRWISE], PAIR)] if PAIRWISE in metric else []
     parses = {name: _parse(call.get("parse"), problems) for name, call in calls.items()}
-    if "value" not in metric and not (parses.keys() == {SOLE_CALL} and parses[SOLE_CALL].pattern):
+    if "value" not in metric and not (parses.keys() == {SOLE_CALL} and _reads_text(parses[SOLE_CALL])):
         example = f"{{{{ {next(iter(calls))}.score }}}}"
         problems.append(metric.place.problem("the judge needs a `value`", f'write a formula, such as "{example}"'))
     requirements = metric["require"].elements if "require" in metric else []
@@ -58,8 +72,31 @@ def read_judge(
         calls={name: present(**vars(parse)) for name, parse in parses.items()},
         require=[node.text.strip() for node in requirements] or None,
         value=metric["value"].text.strip() if "value" in metric else None,
+        pairwise=PAIRWISE in metric or None,
     )
-    return options, Rubric(messages, formulas)
+    if not (PAIRWISE in metric or any(parse.mark for parse in parses.values())):
+        options["official"] = False  # it has no effect here, so it stays out of the version
+    return options, Rubric(metric.place, label, prompts, formulas, turn)
+
+
+def _reads_text(parse: Parse) -> bool:
+    return bool(parse.pattern or parse.mark)
+
+
+def _baseline(metric: Node, fields: Collection[str]) -> str | None:
+    node = metric.get("baseline")
+    if node and node.text not in fields:
+        raise node.place.error(f"there is no `reference` field {node.text!r}", suggest(node.text, fields, "fields"))
+    return node.text if node else None
+
+
+def _win_rate_problems(metric: Node) -> list[Problem]:
+    problems = []
+    if metric.setting("ties", 0) > 1:
+        problems.append(metric["ties"].place.problem("a tie cannot earn more than a win, which earns 1"))
+    if "extract" in metric:
+        problems.append(metric["extract"].place.problem(f"{WIN_RATE} compares whole replies", "remove `extract`"))
+    return problems
 
 
 def _calls(metric: Node) -> Mapping[str, Node]:
@@ -68,10 +105,14 @@ def _calls(metric: Node) -> Mapping[str, Node]:
         raise metric.place.error("the judge needs either `prompt` or `calls`")
     if "prompt" in metric:
         return {SOLE_CALL: metric}
+    if PAIRWISE in metric and PAIRWISE in metric["calls"]:
+        raise metric["calls"].place.error(f"beside `{PAIRWISE}`, no call can have that name", "rename the call")
     return {name: replace(call, value=metric.entries | call.entries) for name, call in metric["calls"].entries.items()}
 
 
 def _parse(node: Node | None, problems: list[Problem]) -> Parse:
+    if node and node.value == RATING:
+        return Parse(mark="rating")
     if node is None or node.entries.keys() == {"json"}:
         return Parse(node.setting("json")) if node else Parse()
     if "json" in node:

@@ -16,8 +16,13 @@ JUDGE_MODEL = {
     "max_tokens": open_option("count", "The longest reply.", 1024),
     "temperature": open_option("number", "The judge's temperature.", 0),
 }
-_JUDGE = {
+JUDGE_SETTINGS = {
     **JUDGE_MODEL,
+    "official": flag(False, "Read `[[7]]` and `[[A]]` as FastChat does: the first wins, and nothing is checked."),
+}
+_FENCE = flag(True, "Set the response between two tags that it cannot hold.")
+_JUDGE = {
+    **JUDGE_SETTINGS,
     "calls": open_option(
         "structure", "Several prompts by name, in place of `prompt`. Formulas read each verdict by its name."
     ),
@@ -25,7 +30,13 @@ _JUDGE = {
     "value": open_option("structure", "The formula for the item's score.", "{{ verdict }}"),
     "range": open_option("structure", "The lowest and the highest value.", list(SHARE)),
     "repeats": open_option("count", "How often each prompt is put. The score is the mean.", 1),
-    "fence": flag(True, "Set the response between two tags that it cannot hold."),
+    "fence": _FENCE,
+}
+_WIN_RATE = {
+    **JUDGE_SETTINGS,
+    "baseline": open_option("text", "The field with the opponent's reply, or one for each turn. Default: `battle`'s."),
+    "ties": open_option("number", "What a tie earns, where a win earns 1.", 0.5),
+    "fence": _FENCE,
 }
 _CITATIONS = {
     "entailment": open_option("text", "An NLI model, or `judge` to ask `model`."),
@@ -52,4 +63,11 @@ METRICS = {
         is_judged=True,
     ),
     "judge": MetricInfo("Another model's verdict on the answer.", TEXT_FORMS, _JUDGE, gold="none", is_judged=True),
+    "win_rate": MetricInfo(
+        "A judge prefers the answer to an opponent's, in both orders.",
+        TEXT_FORMS,
+        _WIN_RATE,
+        gold="none",
+        is_judged=True,
+    ),
 }

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchlock_frozen.errors import BenchlockError
@@ -75,17 +75,18 @@ class Panel:
         return self._revision(judge) in (source.model_commit, judge.hub_name[1])
 
     def answer(self, judge: JudgeModel, questions: Mapping[Question, Call]) -> tuple[list[Reply], JudgeSource]:
-        repeats: dict[Call, list[Question]] = defaultdict(list)
-        for question, call in questions.items():
-            repeats[call].append(question)
+        keys = {question: (call, replace(question, repeat=0)) for question, call in questions.items()}
+        repeats: dict[tuple[Call, Question], list[Question]] = defaultdict(list)
+        for question, key in keys.items():
+            repeats[key].append(question)
         with _naming(judge), self._meter() as progress:
             engine, tokens = self._open(judge), self._special_tokens(judge)
             self._refuse_another_address(judge, engine)
-            instances = [_instance(call, asked, tokens) for call, asked in repeats.items()]
+            instances = [_instance(call, asked, tokens) for (call, _), asked in repeats.items()]
             progress.note(f"asking {judge.model} for {len(questions):,} verdicts")
             responses, provenance, _ = Session(instances, engine, False).run(progress)
-        by_call = dict(zip(repeats, responses, strict=True))
-        replies = [_reply(by_call[call].outputs[question.repeat]) for question, call in questions.items()]
+        by_key = dict(zip(repeats, responses, strict=True))
+        replies = [_reply(by_key[key].outputs[question.repeat]) for question, key in keys.items()]
         known = (provenance.model_commit, provenance.model_hash, provenance.dtype, provenance.base_url)
         return replies, JudgeSource(*known, self._choices(judge))
 
@@ -146,8 +147,9 @@ def _instance(call: Call, repeats: list[Question], tokens: list[str]) -> Instanc
     if question.claim is not None:
         pair = (Part("instruction", "system", question.prompt), Part("body", "user", question.claim))
         return Instance(call.scenario, name, (Request("generate", pair, decoding=Decoding(1), chat="always"),))
-    safe = disarmed(question.judged, tokens) if tokens else question.judged
-    prompt, system = (text.replace(question.judged, safe) for text in (question.prompt, question.system or ""))
+    prompt, system = question.prompt, question.system or ""
+    for reply in sorted(question.judged, key=len, reverse=True) if tokens else ():  # one may hold another
+        prompt, system = (text.replace(reply, disarmed(reply, tokens)) for text in (prompt, system))
     lead = (Part("instruction", "system", system), Part("separator", "flat", "\n\n")) if system else ()
     assert question.max_tokens
     decoding = Decoding(

@@ -17,6 +17,13 @@ _OBJECT_START = regex.compile(r"""\{\s*["']""")
 _BRACE = regex.compile("[{}]")
 _BARE = regex.compile(r"\s*\w+(?:\.\d*)?\s*")
 _SPACES_AND_QUOTES = regex.compile(r"""[\s"'`*\\\p{Pi}\p{Pf}]""")
+# Strictly, and then as FastChat reads them: by the first of its patterns that matches anywhere.
+_MARKS = {"rating": r"\[\[ *(-?\d+(?:\.\d*)?) *\]\]", "winner": r"\[\[ *([ABC]) *\]\]"}
+_OFFICIAL_MARKS = {
+    "rating": (r"\[\[(\d+\.?\d*)\]\]", r"\[(\d+\.?\d*)\]"),
+    "winner": (r"\[\[(A)\]\]", r"\[\[(B)\]\]", r"\[\[(C)\]\]"),
+}
+_NONE = "the reply holds no verdict"
 _CUT = "the reply was cut at the judge's `max_tokens`"
 _BROKEN = object()  # something that sets out to be a JSON object, and is none
 
@@ -27,27 +34,37 @@ class _Candidate:
     is_planted: bool  # the judged text holds it too, so the judge may be quoting
 
 
-def read_verdict(reply: Reply, parse: Parse, judged: str, instance_id: str) -> Any:
+def read_verdict(reply: Reply, parse: Parse, judged: str, instance_id: str, official: bool = False) -> Any:
     if reply.status == "refused":
         _refuse(reply.error or "the judge refused")
+    if official and parse.mark:
+        found = (regex.search(pattern, reply.reply or "") for pattern in _OFFICIAL_MARKS[parse.mark])
+        return next((match[1] for match in found if match), None) or _refuse(_NONE)
     if reply.finish_reason == "length" and parse.match == "last":
         _refuse(_CUT)
-    if parse.pattern is None:
+    pattern = _MARKS[parse.mark] if parse.mark else parse.pattern
+    if pattern is None:
         planted = [value for value in _objects(judged, nested=True) if value is not _BROKEN]
         candidates = [
             _Candidate(value, value in planted or _is_spelt_in(judged, value)) for value in _objects(reply.reply or "")
         ]
     else:
-        candidates = list(_pattern_candidates(reply, parse.pattern, judged, instance_id))
+        candidates = list(_pattern_candidates(reply, pattern, judged, instance_id))
     if not candidates:
-        _refuse(_CUT if reply.finish_reason == "length" else "the reply holds no verdict")
+        _refuse(_CUT if reply.finish_reason == "length" else _NONE)
     chosen = candidates[-1 if parse.match == "last" else 0]
     # No other verdict of the reply can stand in: a response could plant the true one to have it passed over.
     if chosen.is_planted:
         _refuse("the verdict stands in the response too, so it may be a quotation")
     if chosen.verdict is _BROKEN:
         _refuse("the reply's verdict is not valid JSON")
+    if parse.mark and len({_meaning(str(each.verdict)) for each in candidates if not each.is_planted}) > 1:
+        _refuse("the reply holds verdicts that differ")
     return chosen.verdict
+
+
+def _meaning(mark: str) -> object:
+    return mark if mark.isalpha() else float(mark)
 
 
 def _pattern_candidates(reply: Reply, pattern: str, judged: str, instance_id: str) -> Iterator[_Candidate]:

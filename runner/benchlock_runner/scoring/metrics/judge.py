@@ -9,44 +9,40 @@ from typing import Any
 from benchlock_frozen.credit import Answer, Credit
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.formulas import Formula, FormulaFault, number
-from benchlock_frozen.judges import SOLE_CALL, JudgeModel, Message, Parse, rubric_field
+from benchlock_frozen.judges import SOLE_CALL, Parse
+from benchlock_frozen.outlines import ALONE
 from benchlock_frozen.references import Reference
 from benchlock_frozen.verdicts import Question
-from benchlock_runner.scoring.fencing import disarmed, fenced
 from benchlock_runner.scoring.hearings import Hearing, RepeatedCredit, Unjudged
 from benchlock_runner.scoring.metrics.registry import scorer
+from benchlock_runner.scoring.questions import call_name, filled_question, question_of, stored_rubric
 from benchlock_runner.scoring.replies import read_verdict
 
 ROUNDING = 1e-9
 
 
 def judge_question(options: Mapping[str, Any], prompt: str, system: str | None, judged: str, repeat: int) -> Question:
-    decoding = (options["chat"], options["max_tokens"], float(options["temperature"]))
-    return Question(JudgeModel.of(options), prompt, system, None, *decoding, repeat, judged)
+    return question_of(options, prompt, system, (judged,), repeat)
 
 
 @scorer("judge")
 def judge(answer: Answer, reference: Reference, hearing: Hearing, **options: Any) -> Credit:
-    judged = disarmed(answer.text.strip() if options["fence"] else answer.text)
-    shown = fenced(judged) if options["fence"] else judged
-
-    def message(call: str, kind: Message) -> str | None:
-        around = reference.fields.get(rubric_field(hearing.metric, call, kind))
-        return None if around is None else shown.join(around)
-
     parses = {call: Parse(**parse) for call, parse in sorted(options["calls"].items())}
+    own = [*answer.earlier, answer.text]
+    names = {call: call_name(reference, hearing.metric, call, len(own)) for call in parses}
     questions = [
-        (call, judge_question(options, message(call, "prompt") or "", message(call, "system"), judged, repeat))
+        (name, filled_question(stored_rubric(reference, hearing.metric, name), {ALONE[0]: own}, options, repeat))
         for repeat in range(options["repeats"])
-        for call in parses
+        for name in names.values()
     ]
+    judged = {call: "\n".join(question.judged) for call, (_, question) in zip(parses, questions, strict=False)}
     replies = hearing.ask(questions)
     values: list[float | None] = []
     reads, faults = [], []
     for start in range(0, len(replies), len(parses)):
         try:
             verdicts = {
-                call: read_verdict(reply, parses[call], judged, reference.id)
+                call: read_verdict(reply, parses[call], judged[call], reference.id, options["official"])
                 for call, reply in zip(parses, replies[start:], strict=False)
             }
             values.append(_value({"gold": list(reference.gold), **reference.fields, **verdicts}, options))
@@ -63,8 +59,9 @@ def judge(answer: Answer, reference: Reference, hearing: Hearing, **options: Any
 
 def _value(scope: Mapping[str, Any], options: Mapping[str, Any]) -> float:
     low, high = options["range"]
+    is_unchecked = options["official"] and all(parse.get("mark") for parse in options["calls"].values())
     try:
-        for requirement in options["require"] or ():
+        for requirement in () if is_unchecked else options["require"] or ():
             if not number(_formula(requirement)(scope)):
                 raise FormulaFault(f"it breaks {requirement}")
         value = number(_formula(options["value"])(scope))
