@@ -18,7 +18,7 @@ class _Unit(NamedTuple):
     """Scores can be averaged if they agree in full marks and direction, as a correlation and an accuracy do."""
 
     range: Range
-    higher_is_better: bool
+    higher_is_better: bool | None
 
     def times(self, scale: float) -> "_Unit":
         return _Unit((self.range[0] * scale, self.range[1] * scale), self.higher_is_better)
@@ -102,7 +102,7 @@ def _matching_scores(member: Node, metrics: _Metrics, aggregates: list[str], pro
         problems.append(
             member.place.problem(f"there is no score {name!r}", suggest(name, [*known, *aggregates], "scores"))
         )
-    elif not all(metric_info(metrics[scenario][label].name).is_share for scenario, _ in scores):
+    elif not all(metric_info(metrics[scenario][label].name).is_bounded for scenario, _ in scores):
         problems.append(member.place.problem(f"{name} cannot be averaged: aggregates take scores with a fixed range"))
     return scores
 

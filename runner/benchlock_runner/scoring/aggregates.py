@@ -9,6 +9,7 @@ from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.catalogue import Range
 from benchlock_frozen.scores import Counts, Score
 from benchlock_runner.scoring.estimates import Estimate
+from benchlock_runner.scoring.jackknife import aligned
 from benchlock_runner.scoring.summaries import SCALED_DIGITS, Summary, bounded
 
 
@@ -34,11 +35,14 @@ def _average(aggregate: Aggregate, members: Sequence[Summary]) -> Summary:
     # Estimates are shares of their ranges, so a member with a wider range moves the mean further.
     widths = [high - low for low, high in ranges]
     leverage = weights if len(set(widths)) == 1 else [a * b for a, b in zip(weights, widths, strict=True)]
-    estimate = Estimate.mean([member.estimate for member in members], leverage)
     counts = Counts(*map(sum, zip(*(astuple(score.counts) for score in scores), strict=True)))
     span = _mean_range(ranges, weights)
-    if any(score.value is None for score in scores):
-        return Summary(Score(None, None, None, counts, range=span), estimate)
+    estimates = [member.estimate for member in members if member.estimate]
+    if len(estimates) < len(members):
+        cause = next(member.score.reason for member in members if member.estimate is None)
+        reason = f"a member has no score: {str(cause).removeprefix('a member has no score: ')}"
+        return Summary(Score(None, None, None, counts, _answered_value(aggregate, scores), span, reason=reason), None)
+    estimate = Estimate.mean(aligned(estimates), leverage)
     summary = bounded(estimate, counts, span, fmean([member.unjudged for member in members], leverage))
     return replace(summary, score=replace(summary.score, answered_value=_answered_value(aggregate, scores)))
 
