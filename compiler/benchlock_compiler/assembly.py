@@ -55,8 +55,7 @@ def flat_texts(scenario: Scenario, scope: Scope, shots: Sequence[Shot]) -> list[
     instruction, prompt, cue = (
         t.text(scope) if t else "" for t in (scenario.instruction, scenario.prompt, scenario.cue)
     )
-    separator = scenario.shots.separator if scenario.shots else ""
-    lead = "".join([f"{shot.prompt}{shot.cue}{scenario.answer_separator}{shot.answer}{separator}" for shot in shots])
+    lead = "".join([_shot_text(scenario, shot) for shot in shots])
     bodies = scenario.contexts.texts(scope) if scenario.contexts else [prompt]
     if scenario.listing:
         question = render_question(scenario, scope)
@@ -82,15 +81,22 @@ def _request(scenario: Scenario, item: Item, question: Question, every: Sequence
     )
 
 
+def _shot_text(scenario: Scenario, shot: Shot) -> str:
+    assert scenario.shots
+    before, after = scenario.shots.around(shot.answer, scenario.answer_separator)
+    return f"{shot.prompt}{shot.cue}{before}{shot.answer}{after}"
+
+
 def _shot_parts(scenario: Scenario, shot: Shot) -> list[Part]:
     assert scenario.shots
+    before, after = scenario.shots.around(shot.answer, scenario.answer_separator)
     glue: Role = "user" if scenario.inline_shots else "flat"
     return [
         Part("shot_prompt", "user", shot.prompt),
         Part("cue", glue, shot.cue),
-        Part("separator", glue, scenario.answer_separator),
+        Part("separator", glue, before),
         Part("shot_answer", "user" if scenario.inline_shots else "assistant", shot.answer),
-        Part("separator", glue, scenario.shots.separator),
+        Part("separator", glue, after),
     ]
 
 

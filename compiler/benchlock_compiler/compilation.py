@@ -86,7 +86,7 @@ def _add_scenario(
     tokenizer = scenario.tokenizer
     counter = tokenizers.counter(tokenizer) if tokenizer else None
     table, pool, distractors = tables.of(scenario)
-    instantiator = Instantiator(scenario, table, Materials(pool, distractors, counter), sources)
+    instantiator = Instantiator(scenario, table, Materials(pool, distractors, counter, table), sources)
 
     def instances() -> Iterator[tuple[Instance, Reference]]:
         for case in instantiator.cases(_selected(scenario, table.items, limit)):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.sources.generators import code_file
 from benchlock_compiler.sources.mirror import Mirror
-from benchlock_compiler.sources.model import FileSource, HubSource, Source, UrlSource
+from benchlock_compiler.sources.model import FileSource, FunctionSource, GeneratorSource, HubSource, Source, UrlSource
 from benchlock_compiler.sources.reader import matching_files
 from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.tree import Place
@@ -55,6 +55,10 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
     tokenizers = [name for scenario in spec.scenarios if (name := scenario.tokenizer)]
     patterns = [pattern for source in sources for pattern in _patterns(source, mirror)]
     patterns += [Pattern(Path(), str(name.file), name.place) for name in tokenizers if name.file]
+    functions = [function for scenario in spec.scenarios for function in scenario.functions.values()]
+    functions += [source.function for source in sources if isinstance(source, FunctionSource)]
+    functions += filter(None, (source.transform for source in sources))
+    patterns += [Pattern(Path(), str(function.path), function.place) for function in functions]
     return Dependencies(
         [*spec.files, *filter(None, [options.mirror])],
         list(dict.fromkeys(patterns)),
@@ -71,8 +75,9 @@ def _patterns(source: Source, mirror: Mirror) -> Iterator[Pattern]:
     elif isinstance(source, HubSource):
         if text := mirror.hub_pattern(source):
             yield Pattern(mirror.root, text, source.place)
-    elif path := _stand_in(source, mirror) if isinstance(source, UrlSource) else code_file(source):
-        yield Pattern(Path(), str(path), source.place)
+    elif isinstance(source, UrlSource | GeneratorSource):
+        path = _stand_in(source, mirror) if isinstance(source, UrlSource) else code_file(source)
+        yield from [Pattern(Path(), str(path), source.place)] if path else []
 
 
 def _stand_in(source: UrlSource, mirror: Mirror) -> Path | None:

@@ -41,12 +41,14 @@ class ItemTable:
         self._scenario = scenario
         self._spool = spool
         self._hash = RowHasher(scenario)
+        self._functions: Scope = {}
         self.items: list[Item] = []
         self.content_hash = 0  # of the rows, gold included, in any order
 
     def load(
         self, source: Source, joins: Sequence[Join], where: Template | None, sources: SourceReader, id: Template | None
     ) -> None:
+        self._functions = {name: sources.python.for_templates(each) for name, each in self._scenario.functions.items()}
         rows = sources.rows(source)
         for join in joins:
             rows = joined(rows, sources.rows(join.source), join)
@@ -76,11 +78,12 @@ class ItemTable:
         if changed:
             columns = {name: value for name, value in changed.items() if name not in self._scenario.variables}
             row = Row(row.fields | columns, row.origin)
-        return self._with_variables(self._row_scope(row), key, changed)
+        return self._with_variables(self.row_scope(row), key, changed)
 
-    def _row_scope(self, row: Row) -> dict[str, Any]:
+    def row_scope(self, row: Row) -> dict[str, Any]:
+        """Without the variables."""
         fields = with_nulls(row.fields)
-        return {"row": fields, **fields, **self._scenario.matrix}
+        return {"row": fields, **fields, **self._scenario.matrix, **self._functions}
 
     def _with_variables(self, scope: dict[str, Any], key: str, changed: Scope = _UNCHANGED) -> dict[str, Any]:
         scope = {**scope, DRAW: Draw(self._scenario.seed, key)}
@@ -90,7 +93,7 @@ class ItemTable:
 
     def _item(self, row: Row, where: Template | None, id: Template | None) -> Item | None:
         group = self._scenario.group
-        scope = self._row_scope(row) if where or id or group else {}
+        scope = self.row_scope(row) if where or id or group else {}
         if where and not self._passes(where, scope):
             return None
         row_hash = self._hash(row.fields)

@@ -8,7 +8,7 @@ from benchlock_compiler.rubrics import rubric_sources
 from benchlock_compiler.sources.model import GeneratorSource
 from benchlock_compiler.spec.model import Length, Scenario
 from benchlock_compiler.templates.template import Template
-from benchlock_frozen.hashing import digest
+from benchlock_frozen.hashing import digest, file_digest
 
 DIGITS = 16
 
@@ -48,6 +48,11 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable, length_inputs:
         ingredients["template"] = [ingredients["template"], scenario.listing.labels]
     if scenario.perturbations or scenario.trials:
         ingredients["variants"] = [[each.written for each in scenario.perturbations], scenario.trials]
+    if shots and (shots.like_harness or shots.answer_separator is not None):
+        ingredients["shots"] = [ingredients["shots"], shots.like_harness, shots.spare, shots.answer_separator]
+    if scenario.functions:
+        code = {name: [each.name, file_digest(each.path)] for name, each in scenario.functions.items()}
+        ingredients |= {key: [ingredients[key], code] for key in ("template", "answer")}
     if shots and shots.fit:
         ingredients["length"] = [shots.fit.tokens, length_inputs]
     is_drawn = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from benchlock_compiler.assembly import assemble
 from benchlock_compiler.checks.case import Case
+from benchlock_compiler.harness_shots import leak_notices
 from benchlock_compiler.items import Item, ItemTable
 from benchlock_compiler.length.counting import PromptCounter
 from benchlock_compiler.length.distractors import DistractorPool
@@ -26,6 +27,7 @@ class Materials:
     pool: ItemTable
     distractors: DistractorPool | None
     counter: PromptCounter | None
+    table: ItemTable
 
 
 class Renderer:
@@ -40,7 +42,8 @@ class Renderer:
 
     def _picker(self, trial: int) -> ShotPicker | None:
         if self._scenario.shots and trial not in self._pickers:
-            self._pickers[trial] = ShotPicker(self._scenario, self._scenario.shots, self._materials.pool, trial)
+            tables = (self._materials.table, self._materials.pool)
+            self._pickers[trial] = ShotPicker(self._scenario, self._scenario.shots, *tables, trial)
         return self._pickers.get(trial)
 
     def with_labels(self, scope: Scope) -> Scope:
@@ -86,6 +89,7 @@ class Renderer:
 
     def finish(self) -> dict[str, Notice]:
         """Call it after the last item."""
+        notices = self._fitter.finish() if self._fitter else {}
         if self._dropped:
-            return {"dropped-shots": Notice(len(self._dropped), self._cases, self._dropped[0])}
-        return self._fitter.finish() if self._fitter else {}
+            notices["dropped-shots"] = Notice(len(self._dropped), self._cases, self._dropped[0])
+        return notices | leak_notices([picker.harness for picker in self._pickers.values() if picker.harness])

@@ -1,14 +1,15 @@
 """Choosing and rendering an item's solved examples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
 from benchlock_compiler.draws import Indices, Ranking
+from benchlock_compiler.harness_shots import HarnessShots
 from benchlock_compiler.identity import RowHasher
 from benchlock_compiler.items import Item, ItemTable
 from benchlock_compiler.length.fields import as_shot, kept_items
@@ -17,6 +18,7 @@ from benchlock_compiler.sources.model import Row, naming
 from benchlock_compiler.spec.model import Scenario, Shots
 from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.template import Scope
+from benchlock_frozen.errors import BenchlockError
 
 RENDERED_KEPT = 4096
 RENDERED_KEPT_TO_FILL = 32_768
@@ -41,7 +43,7 @@ class _Candidate(NamedTuple):
 
 
 class ShotPicker:
-    def __init__(self, scenario: Scenario, shots: Shots, pool: ItemTable, trial: int = 0) -> None:
+    def __init__(self, scenario: Scenario, shots: Shots, table: ItemTable, pool: ItemTable, trial: int = 0) -> None:
         self._scenario = scenario
         self._shots = shots
         self._pool = pool
@@ -50,6 +52,7 @@ class ShotPicker:
         self._rendered = lru_cache(RENDERED_KEPT_TO_FILL if self._fills else RENDERED_KEPT)(self._render)
         self._ranking = Ranking(scenario.seed, "shots", [item.id for item in pool.items], shots.pick, trial)
         self._passed = trial * (shots.count or 0) if shots.pick == "first" else 0  # rows that earlier trials took
+        self.harness = HarnessShots(table, pool, shots, scenario.seed, trial) if shots.like_harness else None
         labels = [self._label(item) for item in pool.items] if shots.balance_by else []
         self._label_names = sorted(set(labels))
         self._labels = np.unique(labels, return_inverse=True)[1] if labels else None
@@ -65,6 +68,10 @@ class ShotPicker:
         order = np.roll(order, -self._passed) if self._passed else order
         asked = self._candidate(row, scope)
         indices = self._eligible(order, item, asked) if self._labels is None else self._balanced(order, item, asked)
+        if self.harness:
+            chosen = self.harness.chosen(item, lambda drawn: self._eligible(drawn, item, asked), indices)
+            yield from (self._shot(index, scope) for index in chosen)
+            return
         found = 0
         for index in islice(indices, count):
             found += 1
@@ -74,7 +81,7 @@ class ShotPicker:
             hint = "an item, its group and its copies are never its own shots: lower `count`, or name a larger `source`"
             raise self._shots.place.error(cause, hint)
 
-    def _eligible(self, order: Indices, item: Item, asked: _Candidate) -> Iterator[int]:
+    def _eligible(self, order: Iterable[SupportsInt], item: Item, asked: _Candidate) -> Iterator[int]:
         for index in map(int, order):
             candidate = self._pool.items[index]
             is_related = candidate.row_hash == item.row_hash or (
@@ -107,7 +114,15 @@ class ShotPicker:
         item = self._pool.items[index]
         row = self._pool.row(item)
         with naming(row):
-            return self._candidate(row, self._pool.scope(row, item.id))
+            try:
+                return self._candidate(row, self._pool.scope(row, item.id))
+            except BenchlockError:
+                if not (self._shots.prompt and self._shots.answer):
+                    raise
+            # With templates of their own, the pool's rows need not have the items' fields.
+            scope = self._pool.row_scope(row)
+            question = Question((self._shots.prompt.text(scope),), "", None, None, ("",), None)
+            return _Candidate(row, scope, question, (question.wording, []), [])
 
     def _candidate(self, row: Row, scope: Scope) -> _Candidate:
         """With labels in one order for all, so that copies look alike."""

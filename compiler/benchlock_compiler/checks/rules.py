@@ -38,6 +38,12 @@ RULES: Mapping[str, Rule] = {
     "duplicate-item": Rule("an item repeats another, and counts twice", "remove the copy", ("source",)),
     "conflicting-gold": Rule("identical prompts have different gold", "correct one, or list both answers", _GOLD),
     "shot-overlap": Rule("a shot is also a test item", "draw the shots from a `source` of their own", ("shots",)),
+    "leaking-shots": Rule(
+        "lm-evaluation-harness would show the item, or a copy, among its shots; here that shot is left out",
+        "these prompts differ from the harness's on purpose",
+        ("shots",),
+        True,
+    ),
     "gold-in-prompt": Rule("the gold is visible in its own prompt", "remove the field that gives it away", _PROMPT),
     "lopsided-answers": Rule(
         "one position is gold far more often than chance", "shuffle the options: `| shuffle('options')`", _GOLD

@@ -1,11 +1,12 @@
-"""The four kinds of source, and the row that each of them yields."""
+"""The kinds of source, and the row that each of them yields."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from benchlock_compiler.spec.tree import Place
+from benchlock_compiler.user_code import Function
 from benchlock_frozen.errors import BenchlockError
 
 
@@ -40,15 +41,20 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class FileSource:
+class _Source:
     place: Place
+    _: KW_ONLY
+    transform: Function | None = None
+
+
+@dataclass(frozen=True)
+class FileSource(_Source):
     patterns: tuple[str, ...]
     layout: Layout
 
 
 @dataclass(frozen=True)
-class HubSource:
-    place: Place
+class HubSource(_Source):
     dataset: str
     config: str | None
     split: str
@@ -57,16 +63,14 @@ class HubSource:
 
 
 @dataclass(frozen=True)
-class UrlSource:
-    place: Place
+class UrlSource(_Source):
     url: str
     sha256: str | None
     layout: Layout
 
 
 @dataclass(frozen=True)
-class GeneratorSource:
-    place: Place
+class GeneratorSource(_Source):
     name: str
     count: int
     options: Mapping[str, Any]
@@ -74,4 +78,16 @@ class GeneratorSource:
     role: str = "row"  # keys the draws, so that generated shots are not the generated items
 
 
-Source = FileSource | HubSource | UrlSource | GeneratorSource
+@dataclass(frozen=True)
+class InlineSource(_Source):
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class FunctionSource(_Source):
+    function: Function
+    options: Mapping[str, Any]
+    split: str | None
+
+
+Source = FileSource | HubSource | UrlSource | GeneratorSource | InlineSource | FunctionSource

@@ -13,8 +13,20 @@ from benchlock_compiler.sources.generators import code_file, generated_rows
 from benchlock_compiler.sources.hub import hub_commit, hub_rows
 from benchlock_compiler.sources.members import unpack, unpacked
 from benchlock_compiler.sources.mirror import Mirror
-from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Layout, Row, Source, UrlSource
+from benchlock_compiler.sources.model import (
+    FileSource,
+    FunctionSource,
+    GeneratorSource,
+    HubSource,
+    InlineSource,
+    Layout,
+    Row,
+    Source,
+    UrlSource,
+)
+from benchlock_compiler.sources.scripted import function_rows, transformed
 from benchlock_compiler.spec.tree import Place, read_text
+from benchlock_compiler.user_code import UserCode
 from benchlock_frozen.errors import suggest
 from benchlock_frozen.hashing import canonical, digest, file_digest, present
 from benchlock_frozen.hub_files import is_commit, pinned_revision
@@ -33,6 +45,7 @@ class SourceReader:
         self._commits: dict[tuple[str, str | None], str | None] = {}
         self._file_hashes: dict[Path, str] = {}
         self.code: set[str] = set()
+        self.python = UserCode(allow_code, self.code)
 
     @property
     def records(self) -> list[dict[str, object]]:
@@ -40,7 +53,16 @@ class SourceReader:
         return list(self._records.values())
 
     def rows(self, source: Source) -> Iterator[Row]:
+        rows = self._rows(source)
+        return transformed(rows, source.transform, self.python) if source.transform else rows
+
+    def _rows(self, source: Source) -> Iterator[Row]:
         match source:
+            case InlineSource():
+                return iter(source.rows)
+            case FunctionSource():
+                self._note(function=str(source.function), split=source.split, sha256=file_digest(source.function.path))
+                return function_rows(source, self.python)
             case FileSource():
                 return self._file_rows(source)
             case UrlSource():

@@ -10,9 +10,9 @@ from benchlock_compiler.spec.tree import Node, Place, parse_yaml, read_yaml
 from benchlock_frozen.errors import BenchlockError, Problem, suggest
 
 # A mapping with one of these keys is of that kind, and takes nothing from a mapping of another kind.
-_KINDS = frozenset({"file", "hub", "url", "generator", "literal"})
+_KINDS = frozenset({"file", "hub", "url", "generator", "inline", "function", "literal"})
 _LACKING = {"generate": "generates text", "length": "controls its length"}
-_NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "reference", "matrix", "options", "types"})
+_NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "reference", "matrix", "options", "types", "functions"})
 
 
 def read_with_bases(path: Path, files: list[Path], problems: list[Problem], chain: tuple[Path, ...] = ()) -> Node:

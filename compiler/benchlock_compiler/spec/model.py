@@ -11,6 +11,7 @@ from benchlock_compiler.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import Source
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.templates.template import Template
+from benchlock_compiler.user_code import Function
 from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.catalogue import Form, Metric
 from benchlock_frozen.instances import ChatMode, End, Overflow
@@ -82,6 +83,14 @@ class Shots:
     balance_by: Template | None
     prompt: Template | None
     answer: Template | None
+    answer_separator: str | None
+    like_harness: bool
+    spare: bool
+
+    def around(self, answer: str, default: str) -> tuple[str, str]:
+        """What stands before a shot's answer and after it. The harness shows nothing for an empty one."""
+        before = default if self.answer_separator is None else self.answer_separator
+        return ("", "") if self.like_harness and not answer else (before, self.separator)
 
 
 @dataclass(frozen=True)
@@ -156,6 +165,7 @@ class Scenario:
     joins: tuple[Join, ...]
     explodes: tuple[Explode, ...]
     where: Template | None
+    functions: Mapping[str, Function]
     variables: Mapping[str, Template]  # each after those that it uses
     id: Template | None
     group: Template | None

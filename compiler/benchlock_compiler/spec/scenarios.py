@@ -15,6 +15,7 @@ from benchlock_compiler.spec.perturbations import read_perturbations
 from benchlock_compiler.spec.sources import read_source
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.templates.template import Template, TemplateReader
+from benchlock_compiler.user_code import read_function
 from benchlock_frozen.catalogue import Form, Metric
 from benchlock_frozen.errors import BenchlockError, Problem
 
@@ -105,6 +106,7 @@ class ScenarioReader:
             source=self._source(node["source"]),
             joins=self._joins(node),
             explodes=tuple(map(self._explode, node["explode"].elements)) if "explode" in node else (),
+            functions={key: read_function(node["functions"][key]) for key in node.setting("functions", ())},
             variables=self._variables(),
             trials=self._count("trials"),
             perturbations=tuple(read_perturbations(node, self._templates, self._source, reread)),
@@ -196,6 +198,8 @@ class ScenarioReader:
             raise node.place.error("`shots` needs `count`", "or fill a length with them: `length: {fill: shots, ...}`")
         if "labels_as" in node and "balance_by" not in node:
             raise node["labels_as"].place.error("`labels_as` needs `balance_by`, which gives each row's label")
+        if "like" in node and ("balance_by" in node or "count" not in node or node.setting("pick") == "per_item"):
+            raise node["like"].place.error("`like` needs `count`, and takes neither `balance_by` nor `pick: per_item`")
         if "fit" in node and length:
             raise node["fit"].place.error("`fit` and `length` exclude each other", "use `length: {fill: shots, ...}`")
         count = self._templates.read(node["count"]).integer(self._constants, minimum=0) if "count" in node else None
@@ -208,6 +212,9 @@ class ScenarioReader:
             labels_as=node.setting("labels_as"),
             fit=read_shot_room(node["fit"], self._constants, self._templates) if "fit" in node else None,
             separator=node.text_setting("separator", "\n\n"),
+            answer_separator=node["answer_separator"].literal() if "answer_separator" in node else None,
+            like_harness="like" in node,
+            spare=node.setting("spare", False),
             source=self._source(node["source"], "shot") if "source" in node else None,
             joins=self._joins(node),
             **{key: self._template(node, key) for key in ("where", "balance_by", "prompt", "answer")},

@@ -37,7 +37,10 @@ _SOURCE = mapping(
         "sha256": ref("template", "The SHA-256 of what `url` serves. Default: its pin in `benchlock.lock`."),
         "generator": ref("template", "An installed generator, or `file.py:function` with `--allow-code`."),
         "count": ref("number", "How many rows the generator makes."),
-        "options": typed("object", "The generator's keyword arguments."),
+        "options": typed("object", "The keyword arguments of `generator` or `function`."),
+        "inline": typed("array", "The rows themselves. They are data, not templates.", items={"type": "object"}),
+        "function": typed("string", "`file.py:function`, which returns the rows, or a mapping with `split` in it."),
+        "transform": typed("string", "`file.py:function`, from the rows as a `datasets.Dataset` to other rows."),
         "format": enum("Default: from the file name.", "jsonl", "json", "csv", "tsv", "parquet", "text"),
         "member": ref("template", "A name or glob inside a zip or tar archive."),
         "path": ref(
@@ -90,6 +93,8 @@ _SHOTS = mapping(
     {
         "count": ref("number", "How many come before each item. With `length: {fill: shots}` it is an optional limit."),
         "pick": enum("Default: `random`, one draw for the scenario.", "first", "random", "per_item"),
+        "like": enum("Pick as lm-evaluation-harness does, and report the shots that would leak.", "lm-eval"),
+        "spare": typed("boolean", "With `like`: draw one more, to stand in for the item's own row."),
         "source": ref("source", "The pool. Default: the scenario's own rows."),
         "join": one_or_many(
             "Adds fields to the pool. The scenario's `join` serves its own source alone.", ["object"], "join"
@@ -109,6 +114,7 @@ _SHOTS = mapping(
             ("tokens", "tokenizer"),
             description="Drops an item's last shots until it fits.",
         ),
+        "answer_separator": ref("text", "Stands before a shot's answer. Default: the scenario's."),
         "separator": ref("text", "Follows each shot. Default: a blank line."),
     }
 )
@@ -174,6 +180,9 @@ _SCENARIO = mapping(
         "source": ref("source", "Where the rows come from."),
         "join": one_or_many("Adds fields from another source, or from a list of them.", ["object"], "join"),
         "explode": one_or_many("Makes a row of each entry of a list, in the shots' pool too.", ["object"], "explode"),
+        "functions": named(
+            "Each a `file.py:function` that templates may call by this name.", {"type": "string"}, IDENTIFIER
+        ),
         "where": ref("template", "Keeps the rows for which this expression is true."),
         "vars": named("New fields, each a template or a constant. They may use each other.", {}, IDENTIFIER),
         "id": ref("template", "The item's id. Default: a hash of the row without its gold."),

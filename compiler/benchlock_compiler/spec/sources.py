@@ -4,9 +4,21 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from benchlock_compiler.sources.model import FileSource, GeneratorSource, HubSource, Layout, Source, UrlSource
+from benchlock_compiler.sources.model import (
+    FileSource,
+    FunctionSource,
+    GeneratorSource,
+    HubSource,
+    InlineSource,
+    Layout,
+    Row,
+    Source,
+    UrlSource,
+)
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.templates.template import TemplateReader
+from benchlock_compiler.templates.values import without_nulls
+from benchlock_compiler.user_code import read_function
 
 _LAYOUT_KEYS = set(Layout.__match_args__)
 _KEYS = {
@@ -14,12 +26,22 @@ _KEYS = {
     "url": {"sha256", *_LAYOUT_KEYS},
     "hub": {"config", "split", "revision", "files"},
     "generator": {"count", "options"},
+    "inline": set(),
+    "function": {"options", "split"},
 }
 _REQUIRED = {"hub": "split", "generator": "count"}
 
 
 def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: TemplateReader) -> Source:
+    source = _untransformed(node, matrix, seed, templates)
+    return replace(source, transform=read_function(node["transform"])) if "transform" in node else source
+
+
+def _untransformed(node: Node, matrix: Mapping[str, object], seed: int, templates: TemplateReader) -> Source:
     kind = _kind(node)
+    if kind == "inline":
+        rows = (Row(row.plain(), f"{row.place.file}:{row.place.line}") for row in node[kind].elements)
+        return InlineSource(node[kind].place, tuple(rows))
 
     def text(key: str) -> str | None:
         return templates.read(node[key]).text(matrix) if key in node else None
@@ -29,9 +51,11 @@ def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: 
     if kind == "hub":
         files = tuple(templates.read(node["files"]).texts(matrix)) if "files" in node else ()
         return HubSource(place, name, text("config"), text("split") or "", text("revision"), files)
+    options = templates.read(node["options"], is_data=True).value(matrix) if "options" in node else {}
+    if kind == "function":
+        return FunctionSource(place, read_function(node[kind]), without_nulls(options), text("split"))
     if kind == "generator":
         count = templates.read(node["count"]).integer(matrix, minimum=1)
-        options = templates.read(node["options"], is_data=True).value(matrix) if "options" in node else {}
         return GeneratorSource(place, name, count, options, seed)
     layout = Layout(**{key: node.setting(key) for key in _LAYOUT_KEYS})
     layout = replace(layout, member=text("member"), path=text("path"))
@@ -47,7 +71,9 @@ def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: 
 def _kind(node: Node) -> str:
     kinds = [kind for kind in _KEYS if kind in node]
     if len(kinds) != 1:
-        raise node.place.error("a source needs exactly one of `file`, `hub`, `url` and `generator`")
+        raise node.place.error(
+            "a source needs exactly one of `file`, `hub`, `url`, `inline`, `generator` and `function`"
+        )
     kind = kinds[0]
     for key in node.entries:
         if key not in _KEYS[kind] and any(key in keys for keys in _KEYS.values()):

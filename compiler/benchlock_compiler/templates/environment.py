@@ -13,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from benchlock_compiler.draws import Draw
+from benchlock_compiler.templates import rereading
 from benchlock_compiler.templates.values import Method, Missing, Null, TemplateFault, printable
 from benchlock_frozen.errors import shorten
 
@@ -63,8 +64,8 @@ def _pick(context: Context, values: Iterable[object], purpose: str) -> object:
     return _draw(context).choice(purpose, list(values))
 
 
-def _regex_replace(text: str, pattern: str, replacement: str) -> str:
-    return str(regex.sub(pattern, replacement, str(printable(text)), timeout=REGEX_SECONDS))
+def _regex_replace(text: str, pattern: str, replacement: str, count: int = 0) -> str:
+    return str(regex.sub(pattern, replacement, str(printable(text)), count=count, timeout=REGEX_SECONDS))
 
 
 def _as_number(value: object) -> float | None:
@@ -190,6 +191,7 @@ def _environment() -> _Environment:
         _text=_text,
         _printable=printable,
     )
+    environment.filters.update(rereading.FILTERS)
     environment.filters.update({name: _listing(environment.filters[name]) for name in _LAZY_FILTERS})
     environment.tests["none"] = lambda value: value == None  # noqa: E711 (a Null equals None; a Missing raises)
     return environment
