@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from benchlock.api import compile, dry_run, run, score, show
+    from benchlock.arena import Battles, battle, bias, rate
     from benchlock.labels import agreement
     from benchlock.listing import list_benchmarks
     from benchlock.results import Benchmark, Run
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Battles",
     "BenchlockError",
     "BenchlockWarning",
     "Benchmark",
@@ -29,12 +31,15 @@ __all__ = [
     "Reference",
     "Run",
     "agreement",
+    "battle",
+    "bias",
     "check",
     "compile",
     "diff",
     "dry_run",
     "list_benchmarks",
     "metric",
+    "rate",
     "run",
     "score",
     "show",
@@ -49,6 +54,7 @@ _HOMES = (
     "benchlock.api",
     "benchlock.review",
     "benchlock.labels",
+    "benchlock.arena",
 )
 
 
