@@ -1,0 +1,1 @@
+"""Running programs that nobody has read: `bubblewrap` confines them, and `permission` asks the user first."""

@@ -1,0 +1,171 @@
+"""One command in a bubblewrap sandbox: the system's programs and libraries, its own files, and nothing else."""
+
+import json
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import IO, Any, Literal
+
+from benchlock_frozen.errors import BenchlockError
+from benchlock_runner.scoring.sandbox.pipes import exchange
+from benchlock_runner.scoring.sandbox.system_calls import seccomp_filter
+
+MEGABYTE = 2**20
+FOLDER = "/box"
+FOLDER_BYTES = 128 * MEGABYTE
+NOBODY = 65534
+# The limit is on processor time, so that a busy machine changes no score. The clock ends a program that only waits.
+CLOCK_FACTOR = 10
+HINT = (
+    "it needs Linux, user namespaces, libseccomp and bubblewrap 0.8 or later: `apt install bubblewrap libseccomp2`, or "
+    "conda-forge's `bubblewrap`. Or run with --no-score, and `score` the run on a machine that has them"
+)
+# Not all of /usr, where people keep projects too.
+_SYSTEM = (
+    *(f"{parent}/{name}" for parent in ("/usr", "") for name in ("bin", "lib", "lib64")),
+    *("/usr/libexec", "/usr/include", "/etc/alternatives", "/etc/ld.so.cache"),
+)
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/urandom")
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session", "--die-with-parent"),
+    *("--hostname", "sandbox", "--clearenv", "--setenv", "PATH", "/usr/bin:/bin", "--setenv", "TMPDIR", FOLDER),
+)
+Stop = Literal["ran out of time", "wrote too much", "tried to change a file", "crashed or ran out of memory"]
+_SIGNALS: Mapping[str, Stop] = {
+    "SIGXCPU": "ran out of time",
+    "SIGXFSZ": "wrote too much",
+    "SIGSYS": "tried to change a file",
+    **dict.fromkeys(
+        ("SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGKILL", "SIGSEGV", "SIGTRAP"), "crashed or ran out of memory"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: int  # of processor time, for each process
+    megabytes: int  # of address space, for each process
+    processes: int = 1  # with threads
+    output_bytes: int = 16 * MEGABYTE
+    may_write: bool = False  # in its own folder, which is in memory and ends with it
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: int
+    stdout: bytes
+    stderr: bytes
+    stop: Stop | None  # None if it ended by itself
+
+
+class NoSandbox(BenchlockError):
+    """The fault is this machine's and not the program's, so it must never become a score."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"generated code runs only in a sandbox, and none works here: {cause}", HINT)
+
+
+def run_confined(command: Sequence[str], files: Mapping[str, bytes], limits: Limits, stdin: bytes = b"") -> Ending:
+    """`files` are put in the working folder by name. Nothing comes back but the output."""
+    if (bwrap := shutil.which("bwrap")) is None:
+        raise NoSandbox("bubblewrap's `bwrap` is not on the PATH")
+    with ExitStack() as stack:
+
+        def held(content: bytes) -> IO[bytes]:
+            stream = stack.enter_context(tempfile.TemporaryFile())
+            stream.write(content)
+            stream.seek(0)
+            return stream
+
+        try:
+            status, calls = held(b""), held(seccomp_filter(limits.may_write)).fileno()
+            copies = {name: held(content).fileno() for name, content in files.items()}
+            options = [*_ISOLATION, "--seccomp", str(calls), "--json-status-fd", str(status.fileno())]
+            process = Popen(
+                [bwrap, *options, *_mounts(copies, limits.may_write), "--", *_limited(limits), *command],
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                cwd="/",
+                env={},
+                pass_fds=[status.fileno(), calls, *copies.values()],
+                **_identity(),
+            )
+        except OSError as error:
+            raise NoSandbox(str(error)) from None
+        with process:
+            try:
+                stdout, stderr, exceeded = exchange(process, stdin, limits.seconds * CLOCK_FACTOR, limits.output_bytes)
+            finally:
+                process.kill()  # the sandbox's first process dies with it, and so do all others in there
+        if exceeded:
+            return Ending(
+                process.returncode, stdout, stderr, "ran out of time" if exceeded == "time" else "wrote too much"
+            )
+        status.seek(0)
+        # Bubblewrap reports an exit code only for a command that it did start.
+        if not any("exit-code" in json.loads(line) for line in status):
+            raise NoSandbox(last_line(stderr) or f"bwrap ended with status {process.returncode}")
+    return Ending(process.returncode, stdout, stderr, _stop(process.returncode))
+
+
+def check_sandbox() -> None:
+    """Raises unless a command runs, and the one limit that a kernel may waive is in force."""
+
+    def forking(processes: int) -> Ending:
+        return run_confined(["sh", "-c", ": & wait"], {}, Limits(seconds=1, megabytes=256, processes=processes))
+
+    if (ending := forking(2)).status != 0:
+        raise NoSandbox(last_line(ending.stderr) or f"a trial ended with status {ending.status}")
+    if forking(1).status == 0:
+        raise NoSandbox("the kernel does not limit this user's processes")
+
+
+def last_line(stream: bytes) -> str:
+    return stream.decode(errors="replace").strip().rpartition("\n")[2]
+
+
+def _mounts(copies: Mapping[str, int], may_write: bool) -> Iterator[str]:
+    for path in _SYSTEM:
+        yield from ("--ro-bind-try", path, path)
+    for path in _DEVICES:
+        yield from ("--dev-bind", path, path)
+    yield from ("--size", str(FOLDER_BYTES), "--tmpfs", FOLDER, "--chdir", FOLDER)
+    for name, descriptor in copies.items():
+        yield from ("--perms", "0755", "--file", str(descriptor), f"{FOLDER}/{name}")
+    for path in ("/",) if may_write else ("/", FOLDER):
+        yield from ("--remount-ro", path)
+
+
+def _limited(limits: Limits) -> list[str]:
+    """Set inside the sandbox, where the count of processes holds only bubblewrap's own one besides."""
+    return [
+        "prlimit",
+        f"--cpu={limits.seconds}:{limits.seconds + 1}",
+        f"--as={limits.megabytes * MEGABYTE}",
+        f"--nproc={limits.processes + 1}",
+        f"--fsize={FOLDER_BYTES}",
+        f"--stack={8 * MEGABYTE}",
+        "--nofile=256",
+        "--core=0",
+        "--",
+    ]
+
+
+def _identity() -> dict[str, Any]:
+    """The kernel does not limit root's processes. Root in a container without other users is not the real one."""
+    ranges = (map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines())
+    if os.getuid() == 0 and any(first <= NOBODY < first + count for first, _, count in ranges):
+        return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    return {}
+
+
+def _stop(status: int) -> Stop | None:
+    """Like a shell, bubblewrap adds 128 to the signal that ended its command."""
+    return next((stop for name, stop in _SIGNALS.items() if status == 128 + signal.Signals[name]), None)

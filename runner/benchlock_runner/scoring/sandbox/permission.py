@@ -1,0 +1,47 @@
+"""`--allow-code` for metrics that run what a model wrote. Whatever scores without asking here is refused."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from benchlock_frozen.benchmark import FrozenBenchmark
+from benchlock_frozen.catalogue import Metric
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.judges import with_defaults
+from benchlock_frozen.plugins import metric_info
+from benchlock_runner.scoring.sandbox.bubblewrap import Limits
+from benchlock_runner.scoring.sandbox.cpp import check_compiler
+
+_ALLOWED = ContextVar("code may run", default=False)
+_HINT = "pass --allow-code to run them in a sandbox; `run --no-score` stores responses and runs none"
+
+
+def _code_metrics(benchmark: FrozenBenchmark) -> list[tuple[str, Metric]]:
+    """Each with its scenario's name."""
+    uses = ((name, metric) for name, scenario in benchmark.scenarios.items() for metric in scenario.metrics.values())
+    return [(name, metric) for name, metric in uses if metric_info(metric.name).runs_code]
+
+
+@contextmanager
+def permitting_code(benchmark: FrozenBenchmark | None, allowed: bool) -> Iterator[None]:
+    """Raises at once if the benchmark could not be scored within the block, so no model works in vain."""
+    uses = _code_metrics(benchmark) if benchmark else []
+    if uses and not allowed:
+        raise _refusal(uses[0][0])
+    options = [with_defaults(metric) for _, metric in uses]
+    for language, limits in dict.fromkeys((o["language"], Limits(o["seconds"], o["megabytes"])) for o in options):
+        check_compiler(language, limits)
+    token = _ALLOWED.set(allowed)
+    try:
+        yield
+    finally:
+        _ALLOWED.reset(token)
+
+
+def require_permission(scenario: str) -> None:
+    if not _ALLOWED.get():
+        raise _refusal(scenario)
+
+
+def _refusal(scenario: str) -> BenchlockError:
+    return BenchlockError(f"scoring {scenario} runs programs that the model wrote", _HINT)
