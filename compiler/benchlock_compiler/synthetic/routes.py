@@ -1,0 +1,39 @@
+"""Maps on which each town has one way out, and a route to follow across one."""
+
+from itertools import pairwise
+
+from wonderwords import is_profanity
+
+from benchlock_compiler.draws import Draw
+from benchlock_compiler.synthetic.words import MOST_DISTINCT, distinct, english
+
+TRANSPORT = ("bus", "ferry", "plane", "train")
+_ENDINGS = (
+    *("bridge", "brook", "bury", "by", "dale", "field", "ford", "gate", "haven", "hill", "land", "ley", "mill"),
+    *("minster", "moor", "mouth", "port", "stead", "stone", "ton", "town", "view", "ville", "well", "wick", "wood"),
+)
+
+
+def _town(draw: Draw, purpose: str) -> str:
+    name = draw.choice(f"{purpose} stem", english("noun", "adjective")) + draw.choice(f"{purpose} ending", _ENDINGS)
+    return _town(draw, f"{purpose} again") if is_profanity(name) else name.capitalize()
+
+
+def route(draw: Draw, /, steps: int, spare: int | None = None) -> dict[str, object]:
+    """A `route` of so many `steps` from `start` to `end`. `links` also holds one from each of `spare` other towns."""
+    if type(steps) is not int or not 1 <= steps <= MOST_DISTINCT // 2:
+        raise ValueError(f"steps must be a whole number from 1 to {MOST_DISTINCT // 2:,}, not {steps!r}")
+    spare = steps // 2 + 1 if spare is None else spare
+    if type(spare) is not int or spare < 0:
+        raise ValueError(f"spare must be a whole number of at least 0, not {spare!r}")
+    towns = distinct(draw, "town", _town, steps + 1 + spare)
+    # The end has a way out too, so that it has to be recognised. No town leads to itself.
+    exits = [
+        (towns[index], towns[(index + draw.integer(f"exit {index}", 1, len(towns) - 1)) % len(towns)])
+        for index in range(steps, len(towns))
+    ]
+    links = [
+        {"origin": origin, "destination": destination, "transport": draw.choice(f"transport {origin}", TRANSPORT)}
+        for origin, destination in (*pairwise(towns[: steps + 1]), *exits)
+    ]
+    return {"start": towns[0], "end": towns[steps], "route": links[:steps], "links": draw.shuffle("order", links)}
