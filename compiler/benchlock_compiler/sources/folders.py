@@ -1,0 +1,104 @@
+"""A remote folder, whose files a local list of checksums names and pins."""
+
+import glob
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+from urllib.parse import quote
+
+from benchlock_compiler.sources.downloads import local_copy
+from benchlock_compiler.sources.files import file_rows
+from benchlock_compiler.sources.mirror import Mirror
+from benchlock_compiler.sources.model import FolderSource, Row
+from benchlock_compiler.spec.tree import read_text
+from benchlock_frozen.cache import cache_folder
+from benchlock_frozen.errors import BenchlockError, shorten, suggest
+
+BLOB_DIGITS = 40
+# As `sha256sum` prints it, or `git ls-tree -r`, whose mode and type may be left out.
+_LINE = re.compile(r"(?:[0-7]{6} blob )?([0-9a-fA-F]{64}|[0-9a-fA-F]{40})[ \t]+\*?(?:\./)?(.+)")
+
+
+class FolderFile(NamedTuple):
+    name: str  # below the folder
+    path: Path
+    is_stand_in: bool  # a mirror's, which no checksum vouches for
+
+
+def read_checksums(path: Path) -> dict[str, str]:
+    """A SHA-256 or a git blob id for each name."""
+    checksums: dict[str, str] = {}
+    for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
+        if not line or line.startswith("#"):
+            continue
+        if not (found := _LINE.fullmatch(line)):
+            hint = "write the lines that `sha256sum FILES` or `git ls-tree -r COMMIT` prints"
+            raise BenchlockError(f"{shorten(line)} is not a checksum and a file's name", hint, path, number)
+        if checksums.setdefault(found[2], found[1].lower()) != found[1].lower():
+            raise BenchlockError(f"{found[2]} has two checksums", "keep one of them", path, number)
+    return checksums
+
+
+def folder_files(source: FolderSource, mirror: Mirror) -> Iterator[FolderFile]:
+    """Each is fetched when its turn comes."""
+    if pattern := mirror.member_path(source):
+        yield from _stand_ins(source, pattern)
+        return
+    for name, checksum in _selected(source).items():
+        url = source.url + quote(name)
+        yield FolderFile(name, _checked_copy(source, url, checksum, mirror.url_path(source.url + name)), False)
+
+
+def mirrored_paths(source: FolderSource, mirror: Mirror) -> list[Path]:
+    """The paths or globs that would be read in place of downloads."""
+    if pattern := mirror.member_path(source):
+        return [pattern]
+    return [path for name in _selected(source) if (path := mirror.url_path(source.url + name))]
+
+
+def folder_rows(source: FolderSource, file: FolderFile) -> Iterator[Row]:
+    """A whole file's `name` is its path below the folder, so that another table's rows can name it."""
+    layout = replace(source.layout, member=None)
+    for row in file_rows(file.path, layout, str(file.path) if file.is_stand_in else file.name):
+        yield Row(row.fields | {"name": file.name}, row.origin) if layout.rows == "file" else row
+
+
+def _selected(source: FolderSource) -> dict[str, str]:
+    checksums, member = read_checksums(source.checksums), source.layout.member or "*"
+    names = [member] if member in checksums else sorted(name for name in checksums if fnmatchcase(name, member))
+    if not names:
+        raise source.place.error(f"{source.checksums} lists no file {member!r}", suggest(member, checksums, "files"))
+    return {name: checksums[name] for name in names}
+
+
+def _stand_ins(source: FolderSource, pattern: Path) -> Iterator[FolderFile]:
+    member = source.layout.member or ""
+    paths = [pattern] if pattern.is_file() else sorted(map(Path, glob.glob(str(pattern))))  # noqa: PTH207
+    if not paths:
+        raise source.place.error(f"the mirror maps {member} to {pattern}, which does not exist")
+    depth = len(PurePosixPath(member).parts)
+    for path in paths:
+        yield FolderFile("/".join(path.parts[-depth:]) if glob.has_magic(member) else member, path, True)
+
+
+def _checked_copy(source: FolderSource, url: str, checksum: str, mirrored: Path | None) -> Path:
+    if len(checksum) != BLOB_DIGITS:
+        return local_copy(url, checksum, mirrored, source.place)[0]
+    cached = cache_folder("downloads") / checksum
+    if not mirrored and cached.is_file() and _blob_id(cached) == checksum:
+        return cached
+    path = local_copy(url, None, mirrored, source.place)[0]
+    if (actual := _blob_id(path)) != checksum:
+        hint = f"if the change is intended, put the new id in {source.checksums}"
+        raise source.place.error(f"{mirrored or url} has the git blob id {actual}, not the pinned {checksum}", hint)
+    return path if mirrored else path.replace(cached)
+
+
+def _blob_id(path: Path) -> str:
+    header = f"blob {path.stat().st_size}\0".encode()
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, lambda: hashlib.sha1(header)).hexdigest()
