@@ -55,12 +55,36 @@ def _is_sides(value: object) -> bool:
     return not any(isinstance(side, list | dict) for side in (value if isinstance(value, list) else [value]))
 
 
+def _is_whole(value: object) -> bool:
+    return type(value) in (str, int) and re.fullmatch(r"[0-9]{1,100}", str(value).strip()) is not None
+
+
+def _is_pairs(value: object, is_first: Callable[[Any], bool], is_second: Callable[[Any], bool]) -> bool:
+    return _is_list(
+        value, lambda pair: isinstance(pair, list) and len(pair) == 2 and is_first(pair[0]) and is_second(pair[1])
+    )
+
+
+def _is_lines(value: object) -> bool:
+    return all(isinstance(line, str) for line in (value if isinstance(value, list) else [value]))
+
+
 _SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
     "text field": ("a text", _is_text),
     "choice texts": ("a list with a text for each of `choices`", lambda value: _is_list(value, _is_text)),
     "answers": ("a list of answers, each a text or a list of its aliases", lambda value: _is_list(value, _is_answer)),
     "grades": ("a mapping from one-word ids to whole grades of 0 or more", _is_grades),
     "sides": ("a text, a number, true or false, or a list of those", _is_sides),
+    "whole number": ("a whole number of 0 or more", _is_whole),
+    "whole numbers": ("a list of whole numbers of 0 or more", lambda value: _is_list(value, _is_whole)),
+    "stays": (
+        "a list of two or more [place, days]",
+        lambda value: _is_pairs(value, _is_text, _is_whole) and len(value) > 1,
+    ),
+    "tests": (
+        "a list of [input, output], each a text or a list of lines",
+        lambda value: _is_pairs(value, _is_lines, _is_lines),
+    ),
     "passages": (
         "a list of texts, or of mappings with `text` and perhaps `title`",
         lambda value: isinstance(value, list) and all(map(_is_passage, value)),

@@ -71,6 +71,8 @@ class MetricReader:
         if info.per_group and len(self._scenario.setting("length", {}).get("depths", ())) > 1:
             raise node.place.error(f"{name} would mix a group's rows at several depths", "give `length` one depth")
         self._note_fields(node, name, info, options)
+        for key in (key for key, option in info.options.items() if option.kind == "pattern" and key in node):
+            read_pattern(node[key], key, problems)
         reads_gold = info.gold != "none" and not (name in CATALOGUE and options.get("of"))
         if name == "judge":
             judge, rubric = read_judge(node, label, self._fields.keys(), self._templates)

@@ -10,8 +10,19 @@ Form = Literal["choices", "contexts", "continuation", "generate", "generate with
 TEXT_FORMS: tuple[Form, ...] = ("generate", "generate with choices")
 LIKELIHOOD_FORMS: tuple[Form, ...] = ("choices", "contexts", "continuation")
 # An option of one of these kinds names a `reference` field, which must have that shape.
-Shape = Literal["text field", "choice texts", "answers", "grades", "passages", "sides"]
-Kind = Literal["choice", "text", "count", "number", "structure", Shape]
+Shape = Literal[
+    "text field",
+    "choice texts",
+    "answers",
+    "grades",
+    "passages",
+    "whole number",
+    "whole numbers",
+    "stays",
+    "tests",
+    "sides",
+]
+Kind = Literal["choice", "text", "pattern", "count", "number", "structure", Shape]
 Range = tuple[float, float]
 SHARE: Range = (0.0, 1.0)
 NON_NEGATIVE: Range = (0.0, math.inf)
