@@ -12,8 +12,10 @@ from benchlock.progress import shown_progress
 from benchlock.prompts import prompt_frame, select_instances
 from benchlock.results import Benchmark, Run, StrPath, location, score_frame
 from benchlock.targets import compile_into, compile_options, opened
+from benchlock_frozen.benchmark import MANIFEST, FrozenBenchmark
 from benchlock_frozen.errors import warn
 from benchlock_frozen.pins import Pins
+from benchlock_frozen.runs import BENCHMARK
 from benchlock_frozen.scores import ITEM_SCORES, RESTORE_HINT, Scores
 from benchlock_frozen.tables import read_table
 from benchlock_runner.execution.cluster.engine import RayEngine
@@ -22,6 +24,7 @@ from benchlock_runner.execution.engines import open_engine
 from benchlock_runner.execution.session import Session
 from benchlock_runner.judging.panel import JudgeSettings, Panel
 from benchlock_runner.runs import check_replaceable, make_run, rescore
+from benchlock_runner.scoring.sandbox.permission import permitting_code
 
 
 def compile(
@@ -66,7 +69,10 @@ def run(
 ) -> Run:
     """Run a model on a spec or a frozen benchmark, and score it. Cached responses are not computed again."""
     check_replaceable(Path(out), os.fspath(model), (options or {}).get("revision"), overwrite)
-    with opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target:
+    with (
+        opened(location(benchmark), compile_options(overrides, limit, mirror, allow_code, locked)) as target,
+        permitting_code(target.benchmark if score else None, allow_code),
+    ):
         settings = _settings(model, dtype, device, base_url, options, locked)
         on_ray = ray is not None or workers is not None
         runner = RayEngine(engine, settings, ray, workers) if on_ray else open_engine(engine, settings)
@@ -123,13 +129,16 @@ def score(
     judge_base_url: str | None = None,
     judge_options: Mapping[str, object] | None = None,
     progress: bool = True,
+    allow_code: bool = False,
     locked: bool = False,
 ) -> pl.DataFrame:
     """Score a run's stored responses, by its own benchmark or by another scoring of the same prompts."""
     scoring = None if benchmark is None else Path(location(benchmark))
     settings = JudgeSettings(judge_base_url, judge_options or {}, Pins.find(Path(), locked))
     panel = Panel(settings, partial(shown_progress, progress))
-    folder = rescore(Path(location(run)), scoring, None if out is None else Path(out), panel)
+    frozen = scoring or Path(location(run), BENCHMARK)
+    with permitting_code(FrozenBenchmark.open(frozen) if (frozen / MANIFEST).is_file() else None, allow_code):
+        folder = rescore(Path(location(run)), scoring, None if out is None else Path(out), panel)
     _warn_of_lost_verdicts(folder)
     return score_frame(Scores.open(folder))
 

@@ -110,7 +110,7 @@ def verify(
     options = compile_options(overrides, limit, mirror, allow_code, locked)
     with ExitStack() as stack:
         expected = None if spec is None else stack.enter_context(opened_at_revision(spec, options))
-        return frame_of(map(asdict, prove(Path(location(stored)), expected)), _PROOF_SCHEMA)
+        return frame_of(map(asdict, prove(Path(location(stored)), expected, allow_code)), _PROOF_SCHEMA)
 
 
 def _counter(tokenizer: str | None, locked: bool) -> TokenCounter | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ from benchlock_frozen.verdicts import read_verdicts
 from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.rebuilding import score_function
 from benchlock_runner.scoring.run_scores import write_scores
+from benchlock_runner.scoring.sandbox.permission import permitting_code
 
 _LATER_KEYS = ("definitions", "reason", "answered_value")  # which scores of the first release can lack
 LAST_DIGITS = 1e-9  # another machine's exp and quantiles may differ by this much
@@ -40,13 +41,14 @@ class Proof:
     detail: str
 
 
-def prove(folder: Path, expected: FrozenBenchmark | None) -> list[Proof]:
+def prove(folder: Path, expected: FrozenBenchmark | None, allow_code: bool) -> list[Proof]:
     """`expected` is what the spec compiles to now."""
     if not folder.is_dir():
         raise BenchlockError("there is no such folder", "if DVC tracks it, run `dvc pull`", folder)
     proofs: list[Proof] = []
     try:
-        proofs.extend(_prove_run(folder, expected) if (folder / RUN).is_file() else _prove_frozen(folder, expected))
+        is_run = (folder / RUN).is_file()
+        proofs.extend(_prove_run(folder, expected, allow_code) if is_run else _prove_frozen(folder, expected))
     except NewerFormat:
         raise
     except BenchlockError as error:
@@ -101,7 +103,7 @@ def _matches_spec(expected: FrozenBenchmark, prompt_hash: str, version: str | No
     return Proof("spec", False, f"it compiles to {expected.version}, with other {what}; `benchlock diff` shows how")
 
 
-def _prove_run(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof]:
+def _prove_run(folder: Path, expected: FrozenBenchmark | None, allow_code: bool) -> Iterator[Proof]:
     run = StoredRun.open(folder)
     yield _attempt("responses", lambda: f"{len(run.responses()):,} match their hash {run.response_hash[:16]}")
     scorings = [expected] if expected else []
@@ -112,12 +114,24 @@ def _prove_run(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof
             yield Proof("benchmark", False, "the run answered other prompts than those of its copy of the benchmark")
     scores = Scores.open(folder) if (folder / SCORES).is_file() else None
     if scores and (scoring := next((entry for entry in scorings if entry.version == scores.version), None)):
-        yield _attempt("scores", lambda: _check_scores(run, scores, scoring))
+        yield _prove_scores(run, scores, scoring, allow_code)
     elif scores:
-        partial = _attempt("scores", lambda: _check_totals(run, scores))
-        yield replace(partial, ok=None) if partial.ok else partial
+        yield _prove_totals(run, scores, f"scoring again needs version {scores.version}; give it with --spec")
     if expected:
         yield _matches_spec(expected, run.prompt_hash, scores.version if scores else None)
+
+
+def _prove_scores(run: StoredRun, scores: Scores, benchmark: FrozenBenchmark, allow_code: bool) -> Proof:
+    try:
+        with permitting_code(benchmark, allow_code):
+            return _attempt("scores", lambda: _check_scores(run, scores, benchmark))
+    except BenchlockError as refusal:
+        return _prove_totals(run, scores, str(refusal))
+
+
+def _prove_totals(run: StoredRun, scores: Scores, obstacle: str) -> Proof:
+    partial = _attempt("scores", lambda: _check_totals(run, scores))
+    return Proof("scores", None, f"{partial.detail}, but {obstacle}") if partial.ok else partial
 
 
 def _check_scores(run: StoredRun, stored: Scores, benchmark: FrozenBenchmark) -> str:
@@ -149,7 +163,7 @@ def _check_totals(run: StoredRun, scores: Scores) -> str:
             )
     if scores.response_hash != run.response_hash:
         raise BenchlockError("these are the scores of other responses", RESTORE_HINT, run.folder / SCORES)
-    return f"they add up, but scoring again needs version {scores.version}; give it with --spec"
+    return "they add up"
 
 
 def _nearly_equal(first: object, second: object, ignored: Collection[str] = ()) -> bool:

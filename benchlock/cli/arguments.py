@@ -29,7 +29,14 @@ Mirror = Annotated[
         rich_help_panel=_COMPILING,
     ),
 ]
-AllowCode = Annotated[bool, Option("--allow-code", help="Run Python that the spec names.", rich_help_panel=_COMPILING)]
+AllowCode = Annotated[
+    bool,
+    Option(
+        "--allow-code",
+        help="Run Python that the spec names, and models' programs in a sandbox.",
+        rich_help_panel=_COMPILING,
+    ),
+]
 Locked = Annotated[
     bool,
     Option(

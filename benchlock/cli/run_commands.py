@@ -102,9 +102,8 @@ def run_command(
         printing.print_forecast(benchlock.dry_run(target, model, **settings).row(0, named=True), as_json)
         return
     source = Path(target).resolve()
-    out = out or Path(
-        "runs", source.parent.name if source.name == "instances" else source.stem, Path(model).resolve().name
-    )
+    name = source.stem if source.exists() else source.name  # a library name such as longproc/0.5k has no suffix
+    out = out or Path("runs", source.parent.name if source.name == "instances" else name, Path(model).resolve().name)
     settings |= {"judge_base_url": judge_base_url, "judge_options": engine_options(judge_options)}
     run = benchlock.run(
         target, model, out, score=not no_score, ray=ray, workers=workers, overwrite=overwrite, **settings
@@ -120,13 +119,20 @@ def score_command(
     out: Annotated[Path | None, Option(metavar="DIR", help="Where to write the scores. Default: RUN.")] = None,
     judge_base_url: JudgeBaseUrl = None,
     judge_options: JudgeOptions = None,
+    allow_code: AllowCode = False,
     locked: Locked = False,
     as_json: Json = False,
 ) -> None:
     """Score stored responses. Exits 3 if requests or a judge's calls have failed."""
     options = engine_options(judge_options)
     benchlock.score(
-        run, benchmark=benchmark, out=out, judge_base_url=judge_base_url, judge_options=options, locked=locked
+        run,
+        benchmark=benchmark,
+        out=out,
+        judge_base_url=judge_base_url,
+        judge_options=options,
+        allow_code=allow_code,
+        locked=locked,
     )
     printing.print_scores(out or run, as_json)
     raise _exit(benchlock.Run(run).failed, out or run)

@@ -8,15 +8,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchlock_compiler.compilation import CompileOptions
+from benchlock_compiler.sources.folders import mirrored_paths
 from benchlock_compiler.sources.generators import code_file
 from benchlock_compiler.sources.mirror import Mirror
-from benchlock_compiler.sources.model import FileSource, FunctionSource, GeneratorSource, HubSource, Source, UrlSource
+from benchlock_compiler.sources.model import (
+    FileSource,
+    FolderSource,
+    FunctionSource,
+    GeneratorSource,
+    HubSource,
+    Source,
+    UrlSource,
+)
 from benchlock_compiler.sources.reader import matching_files
 from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError, Problem
 from benchlock_frozen.hub_files import is_commit
 from benchlock_frozen.judges import JudgeModel, judges_of
+from benchlock_frozen.plugins import metric_info
 
 
 class Pattern(NamedTuple):
@@ -43,6 +53,7 @@ class Dependencies:
     urls: list[UrlSource]
     tokenizers: list[str]  # on the hub, and not named by their commit
     judges: list[JudgeModel]  # which scoring asks
+    runs_code: bool  # whether scoring runs what a model wrote
 
 
 def dependencies(path: Path, options: CompileOptions) -> Dependencies:
@@ -59,13 +70,15 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
     functions += [source.function for source in sources if isinstance(source, FunctionSource)]
     functions += filter(None, (source.transform for source in sources))
     patterns += [Pattern(Path(), str(function.path), function.place) for function in functions]
+    metrics = [metric for scenario in spec.scenarios for metric in scenario.metrics.values()]
     return Dependencies(
         [*spec.files, *filter(None, [options.mirror])],
         list(dict.fromkeys(patterns)),
         [source for source in sources if isinstance(source, HubSource) and not mirror.hub_pattern(source)],
         [source for source in sources if isinstance(source, UrlSource) and not mirror.member_path(source)],
         sorted({name.text for name in tokenizers if not (name.file or is_commit(name.text.partition("@")[2]))}),
-        judges=judges_of(metric for scenario in spec.scenarios for metric in scenario.metrics.values()),
+        judges=judges_of(metrics),
+        runs_code=any(metric_info(metric.name).runs_code for metric in metrics),
     )
 
 
@@ -75,6 +88,9 @@ def _patterns(source: Source, mirror: Mirror) -> Iterator[Pattern]:
     elif isinstance(source, HubSource):
         if text := mirror.hub_pattern(source):
             yield Pattern(mirror.root, text, source.place)
+    elif isinstance(source, FolderSource):
+        paths = [source.checksums, *mirrored_paths(source, mirror)]
+        yield from (Pattern(Path(), str(path), source.place) for path in paths)
     elif isinstance(source, UrlSource | GeneratorSource):
         path = _stand_in(source, mirror) if isinstance(source, UrlSource) else code_file(source)
         yield from [Pattern(Path(), str(path), source.place)] if path else []

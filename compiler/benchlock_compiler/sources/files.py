@@ -16,6 +16,7 @@ from benchlock_compiler.sources.delimited import delimited_rows
 from benchlock_compiler.sources.json_rows import json_rows, jsonl_rows
 from benchlock_compiler.sources.model import Layout, Row
 from benchlock_compiler.sources.plain import plain
+from benchlock_compiler.sources.yaml_rows import yaml_rows
 from benchlock_frozen.encoding import text_lines
 from benchlock_frozen.errors import BenchlockError, first_line, suggest
 
@@ -23,6 +24,8 @@ _FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "json",
+    ".yaml": "yaml",
+    ".yml": "yaml",
     ".csv": "csv",
     ".tsv": "tsv",
     ".parquet": "parquet",
@@ -31,7 +34,7 @@ _FORMATS = {
 }
 _TABLES = ("csv", "tsv")
 _FORMATS_OF_KEY = {
-    "path": ("json", "jsonl"),
+    "path": ("json", "jsonl", "yaml"),
     "rows": ("text",),
     **dict.fromkeys(("delimiter", "quotes", "columns", "skip_lines", "types"), _TABLES),
 }
@@ -100,7 +103,7 @@ def _stream_rows(stream: IO[bytes], name: str, layout: Layout) -> Iterator[Row]:
         return delimited_rows(lines, name, layout, is_tsv=kind == "tsv")
     if kind == "text":
         return _text_rows(lines, name, layout.rows or "line")
-    return (jsonl_rows if kind == "jsonl" else json_rows)(lines, name, layout.path)
+    return {"jsonl": jsonl_rows, "json": json_rows, "yaml": yaml_rows}[kind](lines, name, layout.path)
 
 
 def _format(name: str, layout: Layout) -> str:

@@ -32,7 +32,7 @@ def jsonl_rows(lines: Iterable[str], name: str, path: str | None) -> Iterator[Ro
         value = _parse(line, name, number, "each line must be one JSON object; for one document, set `format: json`")
         origin = f"{name}:{number}"
         if path is not None:
-            yield from _rows_at(value, path, origin)
+            yield from rows_at(value, path, origin)
         elif isinstance(value, dict):
             yield Row(value, origin)
         else:
@@ -46,7 +46,7 @@ def json_rows(lines: Iterable[str], name: str, path: str | None) -> Iterator[Row
         keys = shorten(list(value), 200)
         hint = f"set `path` to the key that holds them, or to '*' if each value is a row; the keys are {keys}"
         raise BenchlockError("the file holds an object, not a list of rows", hint, name)
-    return _rows_at(value, path or "", name)
+    return rows_at(value, path or "", name)
 
 
 def _parse(text: str, name: str, line: int | None, hint: str) -> Any:
@@ -64,7 +64,7 @@ def _parse(text: str, name: str, line: int | None, hint: str) -> Any:
     return value
 
 
-def _rows_at(document: Any, path: str, origin: str) -> Iterator[Row]:
+def rows_at(document: Any, path: str, origin: str) -> Iterator[Row]:
     """A list at the end of the path gives a row for each element; a bare value becomes the field `value`."""
     steps = [step for step in path.split(".") if step]
     found = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from benchlock_compiler.sources.model import HubSource, UrlSource
+from benchlock_compiler.sources.model import FolderSource, HubSource, UrlSource
 from benchlock_compiler.spec.tree import Node, read_yaml
 from benchlock_compiler.spec.validation import violations
 from benchlock_frozen.errors import BenchlockError, Problem
@@ -65,7 +65,7 @@ class Mirror:
             )
         return pattern.replace("{config}", config).replace("{split}", source.split)
 
-    def member_path(self, source: UrlSource) -> Path | None:
+    def member_path(self, source: UrlSource | FolderSource) -> Path | None:
         """An entry `URL#member` names an unpacked file of an archive, or with a slash a folder of them."""
         archive = f"{source.url}#"
         keys = [key for key in self.urls if key.startswith(archive)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from benchlock_compiler.spec.tree import Place
@@ -70,6 +71,13 @@ class UrlSource(_Source):
 
 
 @dataclass(frozen=True)
+class FolderSource(_Source):
+    url: str  # ends in a slash
+    checksums: Path
+    layout: Layout
+
+
+@dataclass(frozen=True)
 class GeneratorSource(_Source):
     name: str
     count: int
@@ -90,4 +98,4 @@ class FunctionSource(_Source):
     split: str | None
 
 
-Source = FileSource | HubSource | UrlSource | GeneratorSource | InlineSource | FunctionSource
+Source = FileSource | HubSource | UrlSource | FolderSource | GeneratorSource | InlineSource | FunctionSource

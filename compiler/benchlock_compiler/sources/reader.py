@@ -9,12 +9,14 @@ from urllib.parse import urlsplit
 
 from benchlock_compiler.sources.downloads import local_copy
 from benchlock_compiler.sources.files import COMPRESSED_TARS, file_rows
+from benchlock_compiler.sources.folders import folder_files, folder_rows
 from benchlock_compiler.sources.generators import code_file, generated_rows
 from benchlock_compiler.sources.hub import hub_commit, hub_rows
 from benchlock_compiler.sources.members import unpack, unpacked
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.sources.model import (
     FileSource,
+    FolderSource,
     FunctionSource,
     GeneratorSource,
     HubSource,
@@ -67,6 +69,8 @@ class SourceReader:
                 return self._file_rows(source)
             case UrlSource():
                 return self._url_rows(source)
+            case FolderSource():
+                return self._folder_rows(source)
             case HubSource():
                 return self._hub_rows(source)
             case GeneratorSource():
@@ -108,6 +112,13 @@ class SourceReader:
         if member and name.lower().endswith(COMPRESSED_TARS) and (path := self._member(source, member, sha256)):
             return file_rows(path, loose, f"{name}/{member}")
         return file_rows(self._download(source, sha256), source.layout, name)
+
+    def _folder_rows(self, source: FolderSource) -> Iterator[Row]:
+        for file in folder_files(source, self._mirror):
+            self._note(
+                url=source.url, member=file.name, mirrored=file.is_stand_in or None, sha256=self._file_hash(file.path)
+            )
+            yield from folder_rows(source, file)
 
     def _download(self, source: UrlSource, sha256: str) -> Path:
         return local_copy(source.url, sha256, self._mirror.url_path(source.url), source.place)[0]

@@ -35,14 +35,15 @@ _SOURCE = mapping(
         "files": ref("templates", "Files of the hub dataset to read as `split`, in place of those that it lists."),
         "url": ref("template", "An http(s) address."),
         "sha256": ref("template", "The SHA-256 of what `url` serves. Default: its pin in `benchlock.lock`."),
+        "checksums": typed("string", "For a `url` that is a folder: a local file with the hash of each of its files."),
         "generator": ref("template", "An installed generator, or `file.py:function` with `--allow-code`."),
         "count": ref("number", "How many rows the generator makes."),
         "options": typed("object", "The keyword arguments of `generator` or `function`."),
         "inline": typed("array", "The rows themselves. They are data, not templates.", items={"type": "object"}),
         "function": typed("string", "`file.py:function`, which returns the rows, or a mapping with `split` in it."),
         "transform": typed("string", "`file.py:function`, from the rows as a `datasets.Dataset` to other rows."),
-        "format": enum("Default: from the file name.", "jsonl", "json", "csv", "tsv", "parquet", "text"),
-        "member": ref("template", "A name or glob inside a zip or tar archive."),
+        "format": enum("Default: from the file name.", "jsonl", "json", "yaml", "csv", "tsv", "parquet", "text"),
+        "member": ref("template", "A name or glob inside a zip or tar archive, or a `url` folder."),
         "path": ref(
             "template", "Where the rows are in nested JSON: keys or globs joined by dots, `*` for every element."
         ),

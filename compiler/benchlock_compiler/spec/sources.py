@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from benchlock_compiler.sources.model import (
     FileSource,
+    FolderSource,
     FunctionSource,
     GeneratorSource,
     HubSource,
@@ -23,7 +24,7 @@ from benchlock_compiler.user_code import read_function
 _LAYOUT_KEYS = set(Layout.__match_args__)
 _KEYS = {
     "file": _LAYOUT_KEYS,
-    "url": {"sha256", *_LAYOUT_KEYS},
+    "url": {"sha256", "checksums", *_LAYOUT_KEYS},
     "hub": {"config", "split", "revision", "files"},
     "generator": {"count", "options"},
     "inline": set(),
@@ -62,10 +63,23 @@ def _untransformed(node: Node, matrix: Mapping[str, object], seed: int, template
     _check_encoding(node)
     if kind == "file":
         return FileSource(place, tuple(templates.read(node["file"]).texts(matrix)), layout)
+    if "checksums" in node:
+        return _folder(node, name, layout)
     sha256 = (text("sha256") or "").lower() or None
     if sha256 and not re.fullmatch("[0-9a-f]{64}", sha256):
         raise node["sha256"].place.error("`sha256` must be 64 hexadecimal digits", "`sha256sum FILE` prints them")
     return UrlSource(place, name, sha256, layout)
+
+
+def _folder(node: Node, url: str, layout: Layout) -> FolderSource:
+    checksums = node["checksums"]
+    if "sha256" in node:
+        raise checksums.place.error("`checksums` and `sha256` exclude each other", "remove one, or set it to null")
+    if not url.endswith("/") or layout.member is None:
+        raise checksums.place.error("`checksums` is for a folder", "end `url` in a slash, and name files in `member`")
+    if not (path := checksums.place.folder / checksums.text).is_file():
+        raise checksums.place.error(f"there is no file {path}", "paths are relative to the spec")
+    return FolderSource(node["url"].place, url, path, layout)
 
 
 def _kind(node: Node) -> str:
