@@ -58,7 +58,7 @@ class Estimate:
         """
         value, variance = self.value, self._variance() + self.unseen_variance
         if self.is_binomial or variance <= 1e-24 or not 0 < value < 1 or len(self.pulls) < 2:
-            size = len(self.pulls)
+            size = float(len(self.pulls))
             variance, slope = value * (1 - value) / size, (1 - 2 * value) / size
             return _score_interval(value, variance, slope, size, NormalDist().inv_cdf(TAIL))
         size, quantile = value * (1 - value) / variance, self._student_quantile()

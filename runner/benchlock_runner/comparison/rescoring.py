@@ -1,0 +1,58 @@
+"""Scores that no run holds, but that tell two causes apart: either run's responses, B's references and A's metric."""
+
+from functools import cached_property
+
+import polars as pl
+
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.plugins import metric_info
+from benchlock_frozen.references import Reference
+from benchlock_frozen.responses import Response
+from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
+from benchlock_runner.scoring.item_rows import item_rows
+from benchlock_runner.scoring.scenarios import ScenarioScorer
+
+
+class Rescorer:
+    def __init__(self, a: ScoredRun, b: ScoredRun, answering: ScoredRun) -> None:
+        self._a, self._benchmark = a, b.benchmark
+        # `score --out` writes no responses, but the other run may hold the very same.
+        alike = (run.stored for run in (answering, a, b) if run.scores.response_hash == answering.scores.response_hash)
+        self._stored = next(filter(None, alike), None)
+        self._references: dict[str, list[Reference]] = {}
+
+    @cached_property
+    def _responses(self) -> dict[str, Response]:
+        return {response.id: response for response in self._stored.stream()} if self._stored else {}
+
+    def rows(self, key: ScoreKey, wanted: pl.DataFrame) -> pl.DataFrame:
+        """Those of the `wanted` rows that can be scored with no judge, and without running a model's code."""
+        metric, nothing = self._a.metric(key), wanted.clear()
+        source = metric.source or key.metric
+        metrics = {source: self._a.metric(ScoreKey(key.scenario, source)), key.metric: metric}
+        info = metric_info(metrics[source].name)
+        if (
+            wanted.is_empty()
+            or not (self._benchmark and self._stored and key.scenario)
+            or info.is_judged
+            or info.runs_code
+        ):
+            return nothing
+        if key.scenario not in self._references:
+            self._references = {key.scenario: self._benchmark.references(key.scenario)}
+        ids, groups = set(wanted["id"]), set(wanted["group"] if info.per_group else ())
+        references = [
+            each
+            for each in self._references[key.scenario]
+            if each.id in self._responses
+            and (each.id in ids or each.group in groups or each.original in ids)
+            and (metric.worst or not each.original)
+        ]
+        scorer = ScenarioScorer(
+            metrics, [self._responses[each.id] for each in references], references, self._stored.chat
+        )
+        try:
+            rows = item_rows(scorer, {key.metric: scorer.scored()[key.metric]})
+        except (BenchlockError, LookupError):  # the old metric is gone, or reads what the new references lack
+            return nothing
+        return rows.filter(pl.col("id").is_in(wanted["id"].implode()), pl.col("status") != "unavailable")
