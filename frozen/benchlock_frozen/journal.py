@@ -38,8 +38,8 @@ class Journal:
                     found[task] = replace(Output.from_record(record), seconds=record.get("seconds"))
         return found
 
-    def add(self, outputs: Iterable[tuple[str, Output]]) -> None:
-        """Durable on return. What failed or was unavailable is never stored, so the next run tries it again."""
+    def add(self, outputs: Iterable[tuple[str, Output]]) -> int:
+        """Returns how many are now durable. What failed or was unavailable is not, so the next run tries it again."""
         rows = [
             (task, canonical(output.record() | present(seconds=output.seconds)).decode())
             for task, output in outputs
@@ -47,6 +47,7 @@ class Journal:
         ]
         with self._connection:
             self._connection.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?)", rows)
+        return len(rows)
 
     def set_note(self, name: str, value: object) -> None:
         with self._connection:

@@ -61,11 +61,9 @@ def make_run(
         _keep_verdicts(out, staging)
         if benchmark:
             _copy(benchmark, staging / BENCHMARK)
-        with meter() as progress:
-            responses, provenance, timings = session.run(progress)
         writer = RunWriter(staging)
-        for response in responses:
-            writer.add(response)
+        with meter() as progress:
+            provenance, timings = session.run_into(writer.add, progress)
         writer.finish(instances.name, instances.prompt_hash, session.chat, provenance)
         write_document(staging / TIMINGS, asdict(timings))
         if book:

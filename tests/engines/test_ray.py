@@ -51,7 +51,7 @@ def test_a_workers_own_error_reaches_the_user(project, tiny, cluster):
 
 
 def test_a_request_that_kills_workers_is_singled_out():
-    pool = Pool(tasks("abcdefgh"), None, Placement(1, 1, 0))
+    pool = Pool(None, Placement(1, 1, 0))
     pool._has_finished_any = True
     pool._shares.put(_Share(list(range(8))))
     answered = []

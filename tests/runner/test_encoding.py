@@ -81,7 +81,7 @@ def finish(text, stop, reasoning_end=None):
     tokenizer = make_tokenizer()
     draft = Draft(0, GenerateJob([], Decoding(99, stop), 0, reasoning_end), Decoder(tokenizer, {EOS}))
     for token in tokenizer(text, add_special_tokens=False)["input_ids"]:
-        draft.add(token)
+        draft.add(token, -1.0)
         if draft.output:
             return draft.output.text, draft.output.raw_text, draft.output.finish_reason
     return None

@@ -15,6 +15,7 @@ from benchlock_runner.execution.engines.transformers.backend import run_plan
 from benchlock_runner.execution.engines.transformers.hardware import Limits
 from benchlock_runner.execution.engines.transformers.packed_linear import ARCHITECTURES
 from benchlock_runner.execution.engines.transformers.suitability import tree_obstacle
+from benchlock_runner.execution.engines.transformers.turn_cache import TurnCache
 from benchlock_runner.execution.engines.transformers.walker import Walker
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tokens.fitting import Fitted
@@ -53,11 +54,12 @@ class TokenDecoder:
 reference_model = cache(make_model)
 
 
-def run(model, jobs, limits=ROOMY):
+def run(model, jobs, limits=ROOMY, turns=None):
     model = copy.deepcopy(model)
     work = Work({index: Fitted(None, [job]) for index, job in enumerate(jobs)})
     progress = Progress(lambda progress: None, lambda text: None)
-    finished = run_plan(model, {tree_obstacle(model.config, work.longest): work}, TokenDecoder(), limits, progress)
+    plan = {tree_obstacle(model.config, work.longest): work}
+    finished = run_plan(model, plan, TokenDecoder(), limits, progress, turns or TurnCache(0))
     outputs = sorted((entry for batch in finished for entry in batch), key=lambda entry: entry[0])
     assert [index for index, _ in outputs] == list(range(len(jobs)))
     assert progress.tokens == progress.expected_tokens
@@ -173,7 +175,8 @@ def test_logits_that_are_not_finite_fail_the_request(name):
     model = make_model(name)
     model.get_output_embeddings().register_forward_hook(lambda module, inputs, output: output * torch.nan)
     work = Work({0: Fitted(None, [long_job()]), 1: Fitted(None, [GenerateJob(long_job().context, Decoding(3), 0)])})
-    finished = run_plan(model, {None: work}, TokenDecoder(), ROOMY, Progress(lambda progress: None, lambda text: None))
+    progress = Progress(lambda progress: None, lambda text: None)
+    finished = run_plan(model, {None: work}, TokenDecoder(), ROOMY, progress, TurnCache(0))
     assert [output.status for batch in finished for _, output in batch] == ["failed", "failed"]
 
 

@@ -1,12 +1,12 @@
-"""Turning instances into the tasks that an engine can serve, or refusing them with the way out."""
+"""Turning instances into the tasks that an engine can serve, or saying why it cannot."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
-from benchlock_frozen.errors import BenchlockError, Problem
+from benchlock_frozen.errors import Problem
 from benchlock_frozen.instances import Decoding, Instance, Part, Request
-from benchlock_runner.execution.engine import Capabilities
+from benchlock_runner.execution.engine import Capabilities, Engine
 from benchlock_runner.execution.tasks import Task, tasks_of
 
 LABEL_TOKENS = 32
@@ -19,38 +19,50 @@ class Adapted:
     tasks: Sequence[Task]
     prompt_hash: str  # of the instance as it was frozen
     labels: list[str] | None = None  # if the model is to write a choice's label
+    unavailable: str | None = None  # why the engine cannot answer it
 
 
-def adapt(instance: Instance, capabilities: Capabilities, chat: bool, generate_choices: bool) -> Adapted:
+def adapt(instance: Instance, engine: Engine, chat: bool, generate_choices: bool) -> Adapted:
     labels, prompt_hash = None, instance.digest()[:HASH_DIGITS]
     if generate_choices and _has_options(instance):
         request, labels = _label_request(instance.requests)
         instance = replace(instance, requests=(request,))
-    if not capabilities.flat_text:
-        instance = replace(instance, requests=tuple(map(_as_messages, instance.requests)))
-    return Adapted(instance, list(tasks_of(instance, chat)), prompt_hash, labels)
+    if not engine.capabilities.flat_text:
+        instance = replace(instance, requests=tuple(map(as_messages, instance.requests)))
+    tasks = list(tasks_of(instance, chat))
+    lack = _lack(tasks, engine.capabilities)
+    return Adapted(
+        instance, tasks, prompt_hash, labels, lack and f"the {engine.settings.engine} engine gives no {lack}"
+    )
 
 
-def refuse_unserved(adapted: Iterable[Adapted], capabilities: Capabilities, engine: str) -> None:
-    problems: dict[str, Problem] = {}
-    for entry in adapted:
-        for task in entry.tasks:
-            if not (task.decoding or (capabilities.chat_loglikelihood if task.chat else capabilities.loglikelihood)):
-                ways = ["add --generate-choices to have the model write a label"] * _has_options(entry.instance)
-                ways += ["send flat text, without --chat"] * capabilities.loglikelihood
-                hint = ", or ".join(ways) or "use an engine that gives them, or leave the scenario out"
-                where = " of chat messages" if capabilities.loglikelihood else ""
-                cause = f"{entry.instance.scenario} needs log-probabilities{where}, which the {engine} engine lacks"
-                problems.setdefault(hint, Problem(cause, hint))
-    if problems:
-        raise BenchlockError.of(problems.values())
+def unserved(entry: Adapted, engine: Engine) -> Problem:
+    """Why an instance is unavailable, and the ways out."""
+    ways = ["add --generate-choices to have the model write a label"] * _has_options(entry.instance)
+    ways += ["send flat text, without --chat"] * (engine.capabilities.loglikelihood and entry.tasks[0].chat)
+    lack = _lack(entry.tasks, engine.capabilities)
+    cause = f"{entry.instance.scenario} needs {lack}, which the {engine.settings.engine} engine lacks"
+    return Problem(cause, ", or ".join(ways) or "use an engine that gives them, or leave the scenario out")
+
+
+def _lack(tasks: Sequence[Task], capabilities: Capabilities) -> str | None:
+    for task in (task for task in tasks if not task.decoding):
+        if task.is_rolling:
+            is_served, kind = capabilities.rolling, " of whole texts"
+        elif task.chat:
+            is_served, kind = capabilities.chat_loglikelihood, " of chat messages"
+        else:
+            is_served, kind = capabilities.loglikelihood, ""
+        if not is_served:
+            return "log-probabilities" + kind * capabilities.loglikelihood
+    return None
 
 
 def _has_options(instance: Instance) -> bool:
     return sum(len(request.continuations) for request in instance.requests) > 1
 
 
-def _as_messages(request: Request) -> Request:
+def as_messages(request: Request) -> Request:
     """A prompt that must stay flat is sent whole, as one message."""
     if request.chat != "never":
         return replace(request, chat="always")
@@ -62,7 +74,7 @@ def _label_request(requests: Sequence[Request]) -> tuple[Request, list[str]]:
     own = len(first.parts)  # where the item's own text begins
     while own and first.parts[own - 1].name in ("body", "cue"):
         own -= 1
-    if len(requests) > 1:
+    if len(first.continuations) == 1:  # several contexts; a calibrated instance's baseline has no use here
         parts, question = first.parts[:own], "Which of these texts is the most plausible?"
         options = [
             "".join(part.text for part in request.parts[own:]) + request.separator + request.continuations[0]

@@ -10,6 +10,7 @@ from benchlock_runner.execution.engine import Engine, Finished
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
 
+ROUNDING = 1e-3  # by which a log-probability may lie above 0
 _TEXTS = ("text", "raw_text", "reasoning", "refusal", "error", "served_by")
 
 
@@ -30,8 +31,12 @@ def _checked(task: Task, output: Output) -> Output:
     for name in _TEXTS:  # JSON can carry half a surrogate pair, which no file can store
         if (text := getattr(output, name)) and not text.isascii():
             output = replace(output, **{name: text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")})
+    if output.text_logprob is not None and not -math.inf < output.text_logprob <= ROUNDING:
+        output = replace(output, text_logprob=None)
     if task.decoding and output.status == "ok" and output.raw_text is None:  # the text is as the model wrote it
         read = task.answer(output.text or "", output.finish_reason or "end")
+        if read.text != output.text:  # so its log-probability is not the answer's
+            output = replace(output, text_logprob=None)
         return replace(output, **read.record())  # type: ignore[arg-type]
     return output
 
@@ -43,8 +48,8 @@ def _fault(task: Task, output: Output) -> str | None:
         return None
     if task.decoding:
         return None if isinstance(output.text, str) else "no text"
-    if output.logprobs is None or len(output.logprobs) != len(task.continuations):
+    if output.logprobs is None or len(output.logprobs) != (1 if task.is_rolling else len(task.continuations)):
         return "no log-probability for each continuation"
-    if any(math.isnan(value) or value > 1e-3 for value in output.logprobs):
+    if any(math.isnan(value) or value > ROUNDING for value in output.logprobs):
         return "log-probabilities that are above 0, or not numbers"
     return None

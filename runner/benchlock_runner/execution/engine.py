@@ -42,6 +42,7 @@ class Capabilities:
     flat_text: bool = True  # if not, every prompt becomes messages
     loglikelihood: bool = False
     chat_loglikelihood: bool = False
+    rolling: bool = False  # the log-probability of a whole text, however long
     replicas: bool = False  # whether copies of it can share the work on Ray
 
 
@@ -52,7 +53,7 @@ class Workload:
     max_new_tokens: int = 0
     cut: int = 0
     skipped: int = 0
-    is_estimate: bool = False  # made from characters, with no tokenizer
+    is_estimate: bool = False  # made from characters, or before the replies that later turns hold
 
     def __add__(self, other: "Workload") -> "Workload":
         counts = {name: count + getattr(other, name) for name, count in vars(self).items() if name != "is_estimate"}
@@ -70,6 +71,7 @@ class Engine(ABC):
 
     capabilities = Capabilities()
     keeps_skips = True  # whether the identity decides which prompts fit
+    is_timed = True  # whether the time that it takes is the model's
 
     def __init__(self, settings: EngineSettings) -> None:
         self.settings = settings
@@ -80,13 +82,24 @@ class Engine(ABC):
         return None
 
     @property
+    def rolling_identity(self) -> Mapping[str, Any] | None:
+        """What decides a whole text's windows, if `identity` does not."""
+        return None
+
+    @property
     def gpus(self) -> int:
         """How many Ray reserves for one replica."""
         return int(self.settings.device == "cuda")
 
     @abstractmethod
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
-        """Refuses, before any work, if a task cannot be served. Then yields every task's output once."""
+        """Refuses, before any work, if a task cannot be served. Then yields every task's output once.
+
+        It is called again for each later turn, and for each segment of a large benchmark.
+        """
+
+    def conclude(self, progress: Progress) -> None:  # noqa: B027
+        """Says what could only be seen once every task was known."""
 
     def close(self) -> None:  # noqa: B027
         """Frees what `execute` has loaded. A later call loads it again."""

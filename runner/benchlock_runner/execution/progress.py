@@ -36,6 +36,7 @@ class Progress:
         self.requests = 0
         self.finished_requests = 0
         self.expected_tokens = 0  # shrinks when an answer ends before its limit
+        self.still_to_come = 0.0  # the requests that the engine will get later, as a multiple of those that it has
         self.tokens = 0
         self.usage: Usage | None = None
 
@@ -43,7 +44,7 @@ class Progress:
         """Called again after a setback, with the tokens that are still to do."""
         if not self.tokens:
             self._started = time.monotonic()
-        self.expected_tokens = self.tokens + expected_tokens
+        self.expected_tokens = self.tokens + expected_tokens + round(expected_tokens * self.still_to_come)
         self._on_change(self)
 
     def advance(self, tokens: int) -> None:

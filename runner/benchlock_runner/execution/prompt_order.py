@@ -20,7 +20,7 @@ class PromptOrder:
     def of(cls, tasks: Sequence[Task]) -> Self:
         texts = [spelt_out(task) for task in tasks]
         order = sorted(range(len(tasks)), key=texts.__getitem__)
-        shared = [_common(texts[first], texts[second]) for first, second in pairwise(order)]
+        shared = [common_length(texts[first], texts[second]) for first, second in pairwise(order)]
         return cls(order, [0, *shared][: len(order)], [len(texts[index]) for index in order])
 
 
@@ -30,9 +30,10 @@ def spelt_out(task: Task) -> str:
     return prompt if isinstance(prompt, str) else "".join(f"{message['content']}\0" for message in prompt)
 
 
-def _common(first: str, second: str) -> int:
+def common_length(first: Sequence[str], second: Sequence[str]) -> int:
+    """Of the start that two texts, or two lists of tokens, share."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if second.startswith(first[low:middle], low) else (low, middle - 1)
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle - 1)
     return low

@@ -1,33 +1,27 @@
 """Answering a set of instances: from the journal where it can, from the engine where it must."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from benchlock_frozen.errors import warn
+from benchlock_frozen.errors import BenchlockError, Problem, warn
+from benchlock_frozen.hashing import digest
 from benchlock_frozen.instances import Instance
 from benchlock_frozen.journal import Journal, open_journal
-from benchlock_frozen.responses import Output, Response
-from benchlock_frozen.runs import Provenance
-from benchlock_runner.execution.adaptation import adapt, refuse_unserved
+from benchlock_frozen.responses import Response
+from benchlock_frozen.runs import Provenance, ScenarioTiming
+from benchlock_runner.execution.adaptation import Adapted, adapt, unserved
 from benchlock_runner.execution.contract import checked_outputs
 from benchlock_runner.execution.engine import Engine, Workload
-from benchlock_runner.execution.progress import Progress, Usage
-from benchlock_runner.execution.symptoms import served_by, symptoms
+from benchlock_runner.execution.progress import Progress
+from benchlock_runner.execution.segments import Place, Segment, portions
+from benchlock_runner.execution.symptoms import Symptoms
 from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.timings import Stopwatch, Timings, add_timing
 
-
-@dataclass(frozen=True)
-class Timings:
-    requests: int
-    cached: int
-    computed: int  # identical requests count once
-    tokens: int
-    seconds: float
-    inference_seconds: float
-    notes: Sequence[str]
-    usage: Usage | None
+# By key: a task that has no output yet, and every place where it is asked.
+_Pending = dict[str, tuple[Task, list[Place]]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +29,7 @@ class Forecast:
     instances: int
     requests: int
     cached: int
+    pending: int  # identical requests count once
     workload: Workload
     cost: float | None
 
@@ -43,89 +38,164 @@ class Session:
     def __init__(
         self, instances: Iterable[Instance], engine: Engine, chat: bool, generate_choices: bool = False
     ) -> None:
+        """If `instances` are more than one segment, they are read several times."""
         self._engine = engine
         self.chat = chat or not engine.capabilities.flat_text
-        self._adapted = [adapt(instance, engine.capabilities, chat, generate_choices) for instance in instances]
-        refuse_unserved(self._adapted, engine.capabilities, engine.settings.engine)
-        self.labelled_scenarios = sorted({entry.instance.scenario for entry in self._adapted if entry.labels})
+        self._read = lambda: (adapt(instance, engine, chat, generate_choices) for instance in instances)
+        self._only_portion: Sequence[Adapted] | None = None
+        self._instances = self._requests = self._cached = self._computed = self._stored = 0
+        self._has_turns = False
+        self._unserved: dict[str | None, Problem] = {}
+        self.labelled_scenarios: list[str] = []
+        self._take_stock()
         identity = engine.identity
         self._identity = None if identity is None else {**identity, "engine": engine.settings.engine}
-        self._tasks = [task for entry in self._adapted for task in entry.tasks]
-        self._keys = [self._key(task) for task in self._tasks]
-
-    def _key(self, task: Task) -> str:
-        """Only an engine that is cached promises the same answer to the same request."""
-        return task.digest() if self._identity else f"{task.position} {task.sample} {task.instance_id}"
-
-    def _pending(self, outputs: Mapping[str, Output]) -> tuple[dict[str, Task], int]:
-        """The distinct tasks that lack an output, and the number that have one."""
-        pending = {key: task for key, task in zip(self._keys, self._tasks, strict=True) if key not in outputs}
-        return pending, sum(key in outputs for key in self._keys)
 
     def forecast(self) -> Forecast:
+        self._warn_of_unserved(warn)
         with closing(self._engine), open_journal(self._identity) as journal:
-            pending, cached = self._pending(journal.outputs(self._keys))
-            workload = self._engine.workload(list(pending.values())) if pending else Workload()
-        return Forecast(len(self._adapted), len(self._tasks), cached, workload, self._engine.cost(workload))
+            return self._survey(journal)
 
     def run(self, progress: Progress) -> tuple[list[Response], Provenance, Timings]:
-        started = time.monotonic()
+        responses: list[Response] = []
+        return responses, *self.run_into(responses.append, progress)
+
+    def run_into(self, keep: Callable[[Response], None], progress: Progress) -> tuple[Provenance, Timings]:
+        """Hands each response to `keep`, in the instances' order."""
+        started, inference_seconds, symptoms = time.monotonic(), 0.0, Symptoms()
+        scenarios: dict[str, ScenarioTiming] = {}
+        self._warn_of_unserved(progress.note)
         with closing(self._engine), open_journal(self._identity) as journal:
-            outputs = journal.outputs(self._keys)
-            pending, cached = self._pending(outputs)
-            if cached:
-                progress.note(f"{cached:,} of {len(self._keys):,} requests are in the cache")
-            progress.cached, progress.requests = cached, len(pending)
-            if pending:
-                outputs |= self._compute(pending, journal, progress)
-            inference_seconds = progress.seconds if progress.tokens else 0.0
+            for segment in self._answered(journal, progress):
+                inference_seconds = progress.seconds if progress.tokens else 0.0
+                for entry, response in segment.responses():
+                    symptoms.add(entry, response)
+                    add_timing(scenarios, response)
+                    keep(response)
+            if symptoms.unavailable.total() == self._instances > 0:
+                raise BenchlockError.of(map(Problem, symptoms.unavailable))
+            self._engine.conclude(progress)
             provenance = self._engine.provenance(journal.note("engine", self._engine.notes))
-        responses = self._responses(outputs)
-        for symptom in symptoms(self._adapted, responses) if self._identity else ():
+        for symptom in (*symptoms.of_the_engine(), *(symptoms.of_the_model() if self._identity else ())):
             progress.notes.append(symptom)
             warn(symptom)
         timings = Timings(
-            len(self._keys),
-            cached,
-            len(pending),
+            self._requests,
+            self._cached,
+            self._computed,
             progress.tokens,
             round(time.monotonic() - started, 3),
             round(inference_seconds, 3),
             progress.notes,
             progress.usage,
+            scenarios,
         )
-        provenance = replace(
-            provenance, served_by=served_by(responses) or None, generated_choices=bool(self.labelled_scenarios)
-        )
-        return responses, provenance, timings
+        served_by, is_labelled = sorted(symptoms.served_by) or None, bool(self.labelled_scenarios)
+        return replace(provenance, served_by=served_by, generated_choices=is_labelled), timings
 
-    def _compute(self, pending: Mapping[str, Task], journal: Journal, progress: Progress) -> dict[str, Output]:
-        keys = list(pending)
-        outputs: dict[str, Output] = {}
+    def _take_stock(self) -> None:
+        """Reads every instance, so that damage shows before any work. With nothing to ask, there is no run."""
+        labelled, can_ask = set(), False
+        for number, portion in enumerate(portions(self._read())):
+            self._only_portion = None if number else portion
+            for entry in portion:
+                self._instances += 1
+                self._requests += len(entry.tasks)
+                self._has_turns |= bool(entry.tasks[-1].earlier_turns)
+                can_ask |= not entry.unavailable
+                if entry.labels:
+                    labelled.add(entry.instance.scenario)
+                if entry.unavailable:
+                    problem = unserved(entry, self._engine)
+                    self._unserved.setdefault(problem.hint, problem)
+        if self._unserved and not can_ask:
+            raise BenchlockError.of(self._unserved.values())
+        self.labelled_scenarios = sorted(labelled)
+
+    def _warn_of_unserved(self, say: Callable[[str], None]) -> None:
+        for problem in self._unserved.values():
+            say(f"{problem.cause}, so it will be unavailable; {problem.hint}")
+
+    def _segments(self) -> Iterator[Segment]:
+        return map(Segment, [self._only_portion] if self._only_portion else portions(self._read()))
+
+    def _key(self, task: Task) -> str:
+        """Only an engine that is cached promises the same answer to the same request."""
+        if not self._identity or task.unwritten:
+            return f"{task.position} {task.sample} {task.instance_id}"
+        if task.is_rolling and (windows := self._engine.rolling_identity):
+            return digest([task.digest(), windows])
+        return task.digest()
+
+    def _look_up(self, segment: Segment, tasks: Mapping[Place, Task], journal: Journal) -> tuple[_Pending, int]:
+        """Gives the segment the outputs that the journal has. Returns the other tasks, and how many it had."""
+        pending: _Pending = {}
+        for place, task in tasks.items():
+            pending.setdefault(self._key(task), (task, []))[1].append(place)
+        known = len(segment.outputs)
+        for key, output in journal.outputs(pending).items() if self._identity else ():
+            segment.outputs.update(dict.fromkeys(pending.pop(key)[1], output))
+        return pending, len(segment.outputs) - known
+
+    def _survey(self, journal: Journal) -> Forecast:
+        """Also refuses whatever the engine would, in any segment or turn."""
+        cached, count, workload = 0, 0, Workload()
+        for segment in self._segments():
+            tasks: list[Task] = []
+            for asked in segment.rounds():
+                pending, found = self._look_up(segment, asked, journal)
+                tasks += [task for task, _ in pending.values()]
+                cached += found
+            if tasks:
+                count += len(tasks)
+                workload += self._engine.workload(tasks)
+        return Forecast(self._instances, self._requests, cached, count, workload, self._engine.cost(workload))
+
+    def _answered(self, journal: Journal, progress: Progress) -> Iterator[Segment]:
         try:
-            with closing(checked_outputs(self._engine, list(pending.values()), progress)) as results:
-                for finished in results:
-                    new = {keys[index]: output for index, output in finished}
-                    journal.add(pair for pair in new.items() if self._engine.keeps_skips or pair[1].status != "skipped")
-                    outputs |= new
-                    progress.finished_requests += len(new)
+            for segment in self._segments():
+                for asked in segment.rounds():
+                    pending, found = self._look_up(segment, asked, journal)
+                    self._cached += found
+                    if pending:
+                        if not self._computed:
+                            self._announce(len(pending), journal, progress)
+                        self._compute(segment, pending, journal, progress)
+                yield segment
         except BaseException:
-            if self._identity and (kept := sum(output.status != "failed" for output in outputs.values())):
-                progress.note(f"{kept:,} new responses are in the cache; the same command goes on from there")
+            if self._identity and self._stored:
+                progress.note(f"{self._stored:,} new responses are in the cache; the same command goes on from there")
             raise
-        return outputs
+        finally:
+            if progress.usage and progress.usage.input_tokens + progress.usage.output_tokens:
+                progress.note(str(progress.usage))
+        if not self._computed:
+            self._announce(0, journal, progress)
+        progress.requests = self._computed
 
-    def _responses(self, outputs: Mapping[str, Output]) -> list[Response]:
-        in_order = (outputs[key] for key in self._keys)
-        return [
-            Response(
-                entry.instance.id,
-                entry.instance.scenario,
-                tuple(
-                    replace(next(in_order), request=task.position, sample=task.sample, labels=entry.labels)
-                    for task in entry.tasks
-                ),
-                entry.prompt_hash,
-            )
-            for entry in self._adapted
-        ]
+    def _announce(self, pending: int, journal: Journal, progress: Progress) -> None:
+        """Before the first work. An engine checks only what it is given, so work in several parts is surveyed first."""
+        progress.cached, progress.requests = self._cached, pending
+        if pending and not self._identity:
+            progress.requests = self._requests
+        elif pending and (self._has_turns or not self._only_portion):
+            forecast = self._survey(journal)
+            progress.cached, progress.requests = forecast.cached, forecast.pending
+        if progress.cached:
+            progress.note(f"{progress.cached:,} of {self._requests:,} requests are in the cache")
+
+    def _compute(self, segment: Segment, pending: _Pending, journal: Journal, progress: Progress) -> None:
+        keys, engine, stopwatch = list(pending), self._engine, Stopwatch(progress)
+        self._computed += len(keys)
+        progress.still_to_come = max(progress.requests - self._computed, 0) / len(keys)
+        with closing(checked_outputs(engine, [task for task, _ in pending.values()], progress)) as results:
+            for finished in results:
+                timed = stopwatch.timed(finished) if engine.is_timed else finished
+                new = {keys[index]: output for index, output in timed}
+                if self._identity:
+                    self._stored += journal.add(
+                        pair for pair in new.items() if engine.keeps_skips or pair[1].status != "skipped"
+                    )
+                for key, output in new.items():
+                    segment.outputs.update(dict.fromkeys(pending[key][1], output))
+                progress.finished_requests += len(new)

@@ -18,6 +18,19 @@ class Task:
     sample: int
     request: Request
     chat: bool
+    requests: int = 1  # how many its instance has
+    is_continued: bool = False  # whether a later turn will hold its reply
+    unwritten: int = 0  # only in a forecast: the most tokens that the earlier replies will add to its prompt
+
+    @property
+    def earlier_turns(self) -> list[int]:
+        """The requests whose replies its prompt still lacks. An engine gets no such task."""
+        return _earlier_turns(self.request) if self.position else []
+
+    @property
+    def is_rolling(self) -> bool:
+        """Whether it asks for the log-probability of its whole prompt."""
+        return self.request.kind == "rolling"
 
     @property
     def prompt(self) -> str | list[Message]:
@@ -31,7 +44,7 @@ class Task:
 
     @property
     def decoding(self) -> Decoding | None:
-        """None if the task asks for the log-probabilities of its continuations."""
+        """None if the task asks for log-probabilities."""
         return self.request.decoding
 
     @property
@@ -59,10 +72,17 @@ class Task:
 
 
 def tasks_of(instance: Instance, chat: bool) -> Iterator[Task]:
+    continued = {turn for request in instance.requests[1:] for turn in _earlier_turns(request)}
     for position, request in enumerate(instance.requests):
-        as_messages = request.chat == "always" or (chat and request.chat == "auto")
+        as_messages = request.kind != "rolling" and (request.chat == "always" or (chat and request.chat == "auto"))
         for sample in range(request.samples):
-            yield Task(instance.id, position, sample, request, as_messages)
+            yield Task(
+                instance.id, position, sample, request, as_messages, len(instance.requests), position in continued
+            )
+
+
+def _earlier_turns(request: Request) -> list[int]:
+    return [part.reply for part in request.parts if part.reply is not None]
 
 
 def messages(request: Request) -> list[Message]:

@@ -1,7 +1,7 @@
 """An engine run as replicas on Ray. It keeps that engine's identity, so both share one journal."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.cluster.connection import connected
 from benchlock_runner.execution.cluster.placement import place
 from benchlock_runner.execution.cluster.shares import split
-from benchlock_runner.execution.engine import Engine, EngineSettings, Finished
+from benchlock_runner.execution.engine import Engine, EngineSettings, Finished, Workload
 from benchlock_runner.execution.engines import engine_class, open_engine
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
@@ -61,8 +61,19 @@ class RayEngine(Engine):
     def provenance(self, notes: Mapping[str, Any]) -> Provenance:
         return self._engine.provenance(notes)
 
+    def workload(self, tasks: Sequence[Task]) -> Workload:
+        return self._engine.workload(tasks)
+
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
-        workload = self._engine.workload(tasks)
+        workload = self.workload(tasks)
+        pool = self._pool
+        progress.start(workload.tree_tokens + workload.max_new_tokens)
+        # Timing decides which replica gets the next turn, so none keeps a turn's keys and values.
+        tasks = [replace(task, is_continued=False) for task in tasks]
+        yield from pool.run(tasks, split(tasks, pool.placement.workers), progress)
+
+    @cached_property
+    def _pool(self) -> Any:
         if not any(node.get("GPU") for node in self._nodes) and (
             kinds := _OTHER_ACCELERATORS & set().union(*self._nodes)
         ):
@@ -73,9 +84,9 @@ class RayEngine(Engine):
         from benchlock_runner.execution.cluster.pool import Pool
         from benchlock_runner.execution.cluster.shipping import Shipper
 
-        progress.start(workload.tree_tokens + workload.max_new_tokens)
-        yield from Pool(tasks, Shipper(self._engine), placement).run(split(tasks, placement.workers), progress)
+        return self._connection.enter_context(closing(Pool(Shipper(self._engine), placement)))
 
     def close(self) -> None:
+        vars(self).pop("_pool", None)
         vars(self).pop("_nodes", None)
         self._connection.close()

@@ -31,10 +31,11 @@ class _Share:
 class Pool:
     """Each replica is tended by a thread, which passes its reports to the one that iterates."""
 
-    def __init__(self, tasks: Sequence[Task], shipper: Shipper, placement: Placement) -> None:
-        self._tasks = tasks
+    def __init__(self, shipper: Shipper, placement: Placement) -> None:
+        self._tasks: Sequence[Task] = ()
+        self._threads: list[threading.Thread] = []
         self._shipper = shipper
-        self._placement = placement
+        self.placement = placement
         self._shares: Queue[_Share | None] = Queue()
         self._reports: Queue[Report | Exception] = Queue()
         self._replicas: list[Any] = []
@@ -44,31 +45,32 @@ class Pool:
         self._deaths = 0
         self._has_finished_any = False
 
-    def run(self, shares: Sequence[list[int]], progress: Progress) -> Iterator[Finished]:
+    def run(self, tasks: Sequence[Task], shares: Sequence[list[int]], progress: Progress) -> Iterator[Finished]:
+        """The replicas then stay loaded, for the next turn or segment."""
+        self._tasks = tasks
         for indices in shares:
             self._shares.put(_Share(indices))
-        count = min(self._placement.workers, len(shares))
-        threads = [threading.Thread(target=self._tend, daemon=True) for _ in range(count)]
-        try:
-            for thread in threads:
-                thread.start()
-            waiting = len(self._tasks)
-            while waiting:
-                report = self._next_report(progress)
-                for note in report.notes:
-                    progress.note(note)
-                progress.advance(report.tokens)
-                waiting -= len(report.finished)
-                yield report.finished
-        finally:
-            with self._lock:
-                self._is_over = True
-                for replica in self._replicas:
-                    ray.kill(replica)
-            for _ in threads:
-                self._shares.put(None)
-            for thread in threads:
-                thread.join(WAIT_SECONDS)
+        while len(self._threads) < min(self.placement.workers, len(shares)):
+            self._threads.append(threading.Thread(target=self._tend, daemon=True))
+            self._threads[-1].start()
+        waiting = len(tasks)
+        while waiting:
+            report = self._next_report(progress)
+            for note in report.notes:
+                progress.note(note)
+            progress.advance(report.tokens)
+            waiting -= len(report.finished)
+            yield report.finished
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_over = True
+            for replica in self._replicas:
+                ray.kill(replica)
+        for _ in self._threads:
+            self._shares.put(None)
+        for thread in self._threads:
+            thread.join(WAIT_SECONDS)
 
     def _next_report(self, progress: Progress) -> Report:
         while True:
@@ -98,7 +100,7 @@ class Pool:
             with self._lock:
                 if self._is_over:
                     raise BenchlockError("the run is over")
-                resources = {"num_cpus": self._placement.cpus, "num_gpus": self._placement.gpus}
+                resources = {"num_cpus": self.placement.cpus, "num_gpus": self.placement.gpus}
                 replica = ray.remote(Replica).options(**resources, scheduling_strategy="SPREAD").remote()
                 self._replicas.append(replica)
             try:
@@ -134,7 +136,7 @@ class Pool:
         """A share that keeps killing workers is halved, until the request that does it stands alone."""
         indices = share.indices
         self._deaths += 1
-        if not self._has_finished_any and self._deaths >= MOST_DEATHS * self._placement.workers:
+        if not self._has_finished_any and self._deaths >= MOST_DEATHS * self.placement.workers:
             raise BenchlockError(f"{self._deaths} workers died before any request was answered: {_cause(error)}")
         self._reports.put(Report([], notes=[f"a worker died, and its work goes to another: {_cause(error)}"]))
         if len(indices) == 1 and share.deaths >= MOST_DEATHS:

@@ -1,16 +1,17 @@
 """Responses that were made elsewhere, from a JSONL file."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from benchlock_frozen.encoding import is_encodable, text_lines
 from benchlock_frozen.errors import BenchlockError, shorten, suggest
 from benchlock_frozen.hashing import file_digest
-from benchlock_frozen.responses import FinishReason, Output
+from benchlock_frozen.responses import Output
 from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.answers import read_answer, unopened_reasoning
 from benchlock_runner.execution.engine import Capabilities, Engine, EngineSettings, Finished
@@ -18,16 +19,18 @@ from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
 
 _LISTS = {"logprobs": (float, int), "greedy": (bool,), "continuation_tokens": (int,)}
+_LOGS = "give logarithms, not probabilities or losses"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Line:
     number: int
     fields: Mapping[str, Any]
 
 
 class ReplayEngine(Engine):
-    capabilities = Capabilities(loglikelihood=True, chat_loglikelihood=True)
+    capabilities = Capabilities(loglikelihood=True, chat_loglikelihood=True, rolling=True)
+    is_timed = False
 
     def __init__(self, settings: EngineSettings) -> None:
         super().__init__(settings)
@@ -37,6 +40,8 @@ class ReplayEngine(Engine):
             raise BenchlockError(
                 "there is no such file", "with replay, --model is a JSONL file of {id, text}", self._path
             )
+        self._asked: set[str] = set()
+        self._first_ids: list[str] = []
         self._lines: dict[str, list[_Line]] = defaultdict(list)
         with self._path.open("rb") as stream:
             for number, text in enumerate(text_lines(stream, str(self._path)), 1):
@@ -48,64 +53,81 @@ class ReplayEngine(Engine):
         return Provenance(self._path.name, "replay", model_hash=file_digest(self._path))
 
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
-        by_id: dict[str, list[int]] = defaultdict(list)
-        for index, task in enumerate(tasks):
-            by_id[task.instance_id].append(index)
-        unknown = [name for name in self._lines if name not in by_id]
-        if len(unknown) == len(self._lines) and unknown:
-            hint = "an id is `scenario/item`. " + suggest(unknown[0], list(by_id)[:3], "first ids")
+        self._asked.update(task.instance_id for task in tasks if task.instance_id in self._lines)
+        self._first_ids = self._first_ids or list(dict.fromkeys(task.instance_id for task in tasks))[:3]
+        yield [(index, self._output(task)) for index, task in enumerate(tasks)]
+
+    def conclude(self, progress: Progress) -> None:
+        unknown = [name for name in self._lines if name not in self._asked]
+        if unknown and not self._asked:
+            hint = "an id is `scenario/item`. " + suggest(unknown[0], self._first_ids, "first ids")
             raise self._error(self._lines[unknown[0]][0].number, "none of the file's ids is in the benchmark", hint)
         if unknown:
             progress.note(f"{len(unknown)} ids in {self._path} are not in the benchmark, such as {unknown[0]!r}")
-        for name, indices in by_id.items():
-            yield list(
-                zip(indices, self._outputs([tasks[index] for index in indices], self._lines.get(name, [])), strict=True)
-            )
 
-    def _outputs(self, tasks: Sequence[Task], lines: Sequence[_Line]) -> Iterator[Output]:
+    def _output(self, task: Task) -> Output:
         """Lines that repeat an id are its samples, in order."""
-        samples = tasks[0].request.samples
+        lines, samples = self._lines.get(task.instance_id, []), task.request.samples
         if len(lines) > samples:
-            cause = f"{tasks[0].instance_id!r} has {len(lines)} lines, but the benchmark takes {samples}"
-            raise self._error(lines[samples].number, cause, f"the first is line {lines[0].number}")
-        for task in tasks:
-            if task.sample >= len(lines):
-                yield Output(status="failed", error=f"{self._path.name} has no line for this id")
-            elif task.request.decoding:
-                yield self._generated(lines[task.sample], task.request.decoding.stop)
-            else:
-                yield self._scored(lines[0], task, tasks)
+            cause = f"{task.instance_id!r} has {len(lines)} lines, but the benchmark takes {samples}"
+            hint = f"the first is line {lines[0].number}"
+            if task.is_continued:
+                hint += "; a conversation is one line, whose `text` lists a reply for each turn"
+            raise self._error(lines[samples].number, cause, hint)
+        if task.sample >= len(lines):
+            return Output(status="failed", error=f"{self._path.name} has no line for this id")
+        if task.decoding:
+            return self._generated(lines[task.sample], task, task.decoding.stop)
+        return self._scored(lines[0], task)
 
-    def _generated(self, line: _Line, stop: Sequence[str]) -> Output:
+    def _generated(self, line: _Line, task: Task, stop: Sequence[str]) -> Output:
         if "text" not in line.fields:
             raise self._error(line.number, "the line has no `text`", suggest("text", line.fields, "keys"))
-        text = line.fields["text"]
+        text, ending, logprob = (self._of_turn(line, key, task) for key in ("text", "finish_reason", "text_logprob"))
         if text is None:
             return Output(status="failed", error=f"line {line.number} of {self._path.name} has a null text")
         if not isinstance(text, str) or not is_encodable(text):
             raise self._error(line.number, f"`text` must be a string of whole characters, not {shorten(text)}")
-        reason: FinishReason = "length" if line.fields.get("finish_reason") == "length" else "end"
-        return read_answer(text, stop, unopened_reasoning(text), reason)
+        if logprob is not None and not (type(logprob) in (float, int) and -math.inf < logprob <= 0):
+            raise self._error(
+                line.number, f"`text_logprob` must be a number of at most 0, not {shorten(logprob)}", _LOGS
+            )
+        output = read_answer(text, stop, unopened_reasoning(text), "length" if ending == "length" else "end")
+        return output if logprob is None else replace(output, text_logprob=float(logprob))
 
-    def _scored(self, line: _Line, task: Task, siblings: Sequence[Task]) -> Output:
-        if "logprobs" not in line.fields:
+    def _of_turn(self, line: _Line, key: str, task: Task) -> Any:
+        value = line.fields.get(key)
+        if isinstance(value, list) and len(value) == task.requests:
+            return value[task.position]
+        if value is not None and task.requests > 1:
+            cause = f"{task.instance_id!r} has {task.requests} turns, so `{key}` must be a list of as many values"
+            raise self._error(line.number, cause, "write null for a turn that was not answered")
+        return value
+
+    def _scored(self, line: _Line, task: Task) -> Output:
+        """Several contexts share one list. Choices have one to themselves, and so has a calibrated item's baseline."""
+        own = len(task.continuations) or 1
+        start, count = (task.position, task.requests) if own == 1 else (0, own)
+        is_baseline = own > 1 and task.position > 0
+        main = "baseline_logprobs" if is_baseline else "logprobs"
+        if is_baseline and main not in line.fields:
+            hint = "give `baseline_logprobs`: each choice's after the context with no question"
+            raise self._error(line.number, f"{task.instance_id!r} is calibrated", hint)
+        if main not in line.fields:
             hint = "give `logprobs`, one per choice; to score written answers, add `generate` to the spec"
             raise self._error(line.number, f"{task.instance_id!r} is scored by log-probabilities, not by text", hint)
-        if line.fields["logprobs"] is None:
-            return Output(status="failed", error=f"line {line.number} of {self._path.name} has null logprobs")
-        counts = [len(sibling.continuations) for sibling in siblings]
-        start = sum(counts[: task.position])
+        if line.fields[main] is None:
+            return Output(status="failed", error=f"line {line.number} of {self._path.name} has null {main}")
         lists: dict[str, Any] = {}
-        for key, kinds in _LISTS.items():
+        for name, key in ({"logprobs": main} if is_baseline else {name: name for name in _LISTS}).items():
             if (values := line.fields.get(key)) is None:
                 continue
-            if not isinstance(values, list) or len(values) != sum(counts) or any(type(v) not in kinds for v in values):
-                raise self._error(line.number, f"`{key}` must be a list of {sum(counts)} {kinds[0].__name__} values")
-            lists[key] = [kinds[0](value) for value in values[start : start + counts[task.position]]]
+            kinds = _LISTS[name]
+            if not isinstance(values, list) or len(values) != count or any(type(v) not in kinds for v in values):
+                raise self._error(line.number, f"`{key}` must be a list of {count} {kinds[0].__name__} values")
+            lists[name] = [kinds[0](value) for value in values[start : start + own]]
         if not all(value <= 0 for value in lists["logprobs"]):
-            raise self._error(
-                line.number, "a log-probability is at most 0", "give logarithms, not probabilities or losses"
-            )
+            raise self._error(line.number, "a log-probability is at most 0", _LOGS)
         return Output(**lists)
 
     def _parse(self, text: str, number: int) -> dict[str, Any]:

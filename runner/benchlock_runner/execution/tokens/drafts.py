@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchlock_frozen.responses import FinishReason, Output
-from benchlock_runner.execution.answers import REASONING_TAGS, read_answer
+from benchlock_runner.execution.answers import REASONING_TAGS, answer_logprob, read_answer
 from benchlock_runner.execution.tokens.jobs import GenerateJob
 
 NOT_FINITE = Output(status="failed", error="the model's logits are not finite; try --dtype float32")
@@ -33,6 +33,7 @@ class Draft:
         self.index = index
         self.job = job
         self.tokens: list[int] = []
+        self._logprobs: list[float] = []
         self.output: Output | None = None  # set when the answer ends
         # Python promises the same stream from `random()` in every version.
         self.uniform = random.Random(job.seed).random
@@ -40,8 +41,10 @@ class Draft:
         # A token is at least one byte, so a stop string that has just ended lies within this many.
         self._tail = max((len(stop.encode()) for stop in job.decoding.stop), default=0) + 1
 
-    def add(self, token: int) -> None:
+    def add(self, token: int, logprob: float) -> None:
+        """`logprob` is the model's own, before any temperature or cut."""
         self.tokens.append(token)
+        self._logprobs.append(logprob)
         decoding = self.job.decoding
         if token in self._decoder.end_tokens:
             self.output = self._read(self.tokens[:-1], "end")
@@ -59,4 +62,9 @@ class Draft:
 
     def _read(self, tokens: Sequence[int], reason: FinishReason) -> Output:
         output = read_answer(self._decoder.text(tokens), self.job.decoding.stop, self.job.reasoning_end, reason)
-        return replace(output, raw_text=self._decoder.text(tokens, raw=True), output_tokens=len(self.tokens))
+        return replace(
+            output,
+            raw_text=self._decoder.text(tokens, raw=True),
+            output_tokens=len(self.tokens),
+            text_logprob=answer_logprob(output, self._logprobs, lambda count: self._decoder.text(tokens[:count])),
+        )

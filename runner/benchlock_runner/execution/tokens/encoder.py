@@ -12,6 +12,7 @@ from benchlock_runner.execution.chat_template import ChatTemplate
 from benchlock_runner.execution.engine import ModelInput
 from benchlock_runner.execution.tasks import Task
 from benchlock_runner.execution.tokens.jobs import GenerateJob, ScoreJob, Tokens, common_prefix
+from benchlock_runner.execution.tokens.windows import UNSTATED_WINDOW, rolling_windows
 
 Bos = Literal["auto", "always", "never"]
 Jobs = list[ScoreJob] | list[GenerateJob]
@@ -54,11 +55,12 @@ class Encoder:
         """The prompt with the special tokens around it spelt out."""
         text = self.text(task)
         (tokens,) = self._encode([text])
-        before, after = self._frame(tokens, task.chat)
+        before, after = (self._text_start().tolist(), []) if task.is_rolling else self._frame(tokens, task.chat)
         spelt = ["".join(self._tokenizer.convert_ids_to_tokens(added)) for added in (before, after)]
         return ModelInput(text.join(spelt), [*before, *tokens.tolist(), *after])
 
-    def jobs(self, tasks: Sequence[Task]) -> list[Jobs]:
+    def jobs(self, tasks: Sequence[Task], window: int | None = None) -> list[Jobs]:
+        """`window` is the most tokens of a whole text to feed at once."""
         texts = [self.text(task) for task in tasks]
         contexts = [_context(task, text) for task, text in zip(tasks, texts, strict=True)]
         distinct = list(dict.fromkeys(contexts))
@@ -67,11 +69,25 @@ class Encoder:
         for task, text, context in zip(tasks, texts, contexts, strict=True):
             if decoding := task.request.decoding:
                 tokens = self._framed(encoded[context], task.chat)
-                jobs.append([GenerateJob(tokens, decoding, task.seed, opened_reasoning(text))])
+                jobs.append(
+                    [
+                        GenerateJob(
+                            tokens, decoding, task.seed, opened_reasoning(text), task.is_continued, task.unwritten
+                        )
+                    ]
+                )
+            elif task.is_rolling:
+                if not len(encoded[context]):
+                    raise BenchlockError(f"the text of {task.instance_id} has no tokens in this model's tokenizer")
+                jobs.append(rolling_windows(self._text_start(), encoded[context], window or UNSTATED_WINDOW))
             else:
                 answers = [text[len(context) :] + continuation for continuation in task.continuations]
                 jobs.append(self._score_jobs(task, context, encoded[context], answers))
         return jobs
+
+    def _text_start(self) -> Tokens:
+        """An empty context, so that a text's first token is scored too."""
+        return self._framed(np.empty(0, np.int32), False)
 
     def _score_jobs(self, task: Task, context: str, tokens: Tokens, answers: Sequence[str]) -> list[ScoreJob]:
         if self._is_encoder_decoder:
@@ -124,4 +140,4 @@ def _context(task: Task, text: str) -> str:
 
     The newline that ends a chat template is the template's own, and is not scored.
     """
-    return text if task.request.decoding else text.rstrip(" ") if task.chat else text.rstrip()
+    return text if task.decoding or task.is_rolling else text.rstrip(" ") if task.chat else text.rstrip()

@@ -18,11 +18,15 @@ class Window:
     is_encoder_decoder: bool = False
     scoring_margin: int = 0  # positions that an engine needs beyond those that it feeds
 
+    @property
+    def scored_size(self) -> int | None:
+        return self.size and max(self.size - self.scoring_margin, 1)
+
     def needed(self, jobs: Jobs) -> int:
         if not self.is_encoder_decoder:
             return max(job.length + self.scoring_margin * isinstance(job, ScoreJob) for job in jobs)
         outputs = [len(job.target) if isinstance(job, ScoreJob) else job.decoding.max_tokens for job in jobs]
-        return max(len(jobs[0].context), *outputs)
+        return max(*(len(job.context) + getattr(job, "unwritten", 0) for job in jobs), *outputs)
 
     def holds(self, jobs: Jobs) -> bool:
         return self.size is None or self.needed(jobs) <= self.size
@@ -33,6 +37,7 @@ class Fitted:
     task: Task  # as it is sent, after any cut
     jobs: Jobs  # empty if the task is skipped
     cut_tokens: int | None = None
+    is_one_text: bool = False  # whether the jobs are windows, whose results add up
 
     @property
     def length(self) -> int:
@@ -44,20 +49,21 @@ def fit(tasks: Sequence[Task], encoder: Encoder, window: Window) -> list[Fitted]
     refused: dict[str, int] = {}
     for start in range(0, len(tasks), TASKS_AT_ONCE):
         batch = tasks[start : start + TASKS_AT_ONCE]
-        for task, jobs in zip(batch, encoder.jobs(batch), strict=True):
+        for task, jobs in zip(batch, encoder.jobs(batch, window.scored_size), strict=True):
             if window.holds(jobs):
-                fitted.append(Fitted(task, jobs))
+                fitted.append(Fitted(task, jobs, is_one_text=task.is_rolling))
             elif task.request.overflow == "skip":
                 fitted.append(Fitted(task, []))
             elif cut := _cut_to_fit(task, len(jobs[0].context), encoder, window):
                 fitted.append(cut)
             else:
-                refused[task.instance_id] = window.needed(jobs)
+                refused[task.instance_id] = max(window.needed(jobs), refused.get(task.instance_id, 0))
     if refused:
         worst = max(refused, key=lambda name: refused[name])
+        answers = "answers" if any(task.is_continued and task.instance_id == worst for task in tasks) else "answer"
         cause = (
             f"{len(refused):,} prompts do not fit the model's window of {window.size:,} tokens; "
-            f"with its answer, {worst} needs {refused[worst]:,}"
+            f"with its {answers}, {worst} needs {refused[worst]:,}"
         )
         hint = "use fewer shots or a lower `max_tokens`, or declare `overflow: skip` or `overflow: {cut: FIELD}`"
         hint += "; if the model takes more than its config says, pass --option max_length=N"

@@ -33,10 +33,12 @@ class GenerateJob:
     decoding: Decoding
     seed: int
     reasoning_end: str | None = None  # the closing tag, if the prompt has opened reasoning
+    is_continued: bool = False  # whether a later turn will begin with these tokens
+    unwritten: int = 0  # as in a task
 
     @property
     def length(self) -> int:
-        return len(self.context) + self.decoding.max_tokens
+        return len(self.context) + self.unwritten + self.decoding.max_tokens
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ class PrefixTree:
     @classmethod
     def of(cls, sequences: Sequence[Tokens], own_leaves: bool = False) -> Self:
         """With `own_leaves` every sequence adds at least its last token, even if it is a copy."""
-        order = sorted(range(len(sequences)), key=lambda index: sequences[index].astype(">u4").tobytes())
+        order = sorted(range(len(sequences)), key=lambda index: sort_key(sequences[index]))
         tokens, positions, shared = [np.empty(0, np.int32)], [np.empty(0, np.int64)], []
         previous = tokens[0]
         for sequence in (sequences[index] for index in order):
@@ -49,6 +49,10 @@ class PrefixTree:
             path[shared:length] = np.arange(nodes, nodes + length - shared)
             nodes += length - shared
             yield index, path[:length]
+
+
+def sort_key(tokens: Tokens) -> bytes:
+    return tokens.astype(">u4").tobytes()
 
 
 def lineage(positions: Indices, node: int) -> Indices:

@@ -12,6 +12,7 @@ from benchlock_runner.execution.tokens.drafts import NOT_FINITE, Draft
 from benchlock_runner.execution.tokens.fitting import Fitted, Window
 from benchlock_runner.execution.tokens.jobs import GenerateJob, Likelihood, ScoreJob
 from benchlock_runner.execution.tokens.prefix_tree import PrefixTree
+from benchlock_runner.execution.tokens.windows import whole_text
 
 SKIPPED = Output(status="skipped", error="the prompt does not fit the model's window")
 
@@ -58,14 +59,16 @@ class Work:
         inputs = [job.inputs for job in self.score_jobs]
         prompts = [job.context for job in self.generate_jobs]
         separate = sum(map(len, inputs + prompts))
+        unwritten = sum(job.unwritten for job in self.generate_jobs)
         return Workload(
-            prompt_tokens=separate,
+            prompt_tokens=separate + unwritten,
             tree_tokens=len(PrefixTree.of(inputs)) + len(PrefixTree.of(prompts, own_leaves=True))
             if shares_prefixes
-            else separate,
+            else separate + unwritten,
             max_new_tokens=sum(job.decoding.max_tokens for job in self.generate_jobs),
             cut=sum(entry.cut_tokens is not None for entry in self._fitted.values()),
             skipped=len(self.skipped()),
+            is_estimate=unwritten > 0,
         )
 
     def skipped(self) -> Finished:
@@ -79,7 +82,8 @@ class Work:
             known = self._likelihoods.setdefault(task, {})
             known[job] = likelihood
             if len(known) == len(self._fitted[task].jobs):
-                finished.append(self._finish(task, self._likelihood_output(self._likelihoods.pop(task))))
+                output = self._likelihood_output(self._likelihoods.pop(task))
+                finished.append(self._finish(task, whole_text(output) if self._fitted[task].is_one_text else output))
         return finished
 
     def generated(self, drafts: Iterable[Draft]) -> Finished:

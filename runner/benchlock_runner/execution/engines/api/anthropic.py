@@ -10,9 +10,9 @@ from benchlock_frozen.responses import FinishReason, Output
 from benchlock_runner.execution.engine import Capabilities
 from benchlock_runner.execution.engines.api.endpoint import Provider
 from benchlock_runner.execution.engines.api.engine import ApiEngine
-from benchlock_runner.execution.engines.api.faults import Fault, connection_fault, status_fault
+from benchlock_runner.execution.engines.api.faults import Fault
 from benchlock_runner.execution.engines.api.replies import answered, count, refused, unfinished
-from benchlock_runner.execution.engines.api.schedule import marked_blocks
+from benchlock_runner.execution.engines.api.schedule import marked_messages
 from benchlock_runner.execution.tasks import Task, messages
 
 _REASONS: Mapping[object, FinishReason] = {
@@ -27,6 +27,7 @@ class AnthropicEngine(ApiEngine):
     capabilities = Capabilities(flat_text=False)
     provider = Provider("https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",), "anthropic")
     takes_sampling = False  # the API version that the SDK speaks has no temperature, top_p or top_k
+    gives_text_logprobs = False
 
     def _connect(self, key: str) -> Any:
         from anthropic import AsyncAnthropic
@@ -34,23 +35,8 @@ class AnthropicEngine(ApiEngine):
         url = self._endpoint.url.removesuffix("/v1")  # the SDK adds it
         return AsyncAnthropic(api_key=key, base_url=url, max_retries=0, timeout=None, open_telemetry=False)
 
-    async def _disconnect(self) -> None:
-        await self._client.close()
-
-    def _fault(self, error: Exception) -> Fault | None:
-        import anthropic
-
-        if isinstance(error, anthropic.APIStatusError):
-            return status_fault(error.status_code, error.response.text, error.response.headers)
-        return connection_fault(error) if isinstance(error, anthropic.APIConnectionError) else None
-
-    async def _answer(self, task: Task, prefix: int) -> Output:
-        plain = messages(task.request)
-        blocks = marked_blocks(plain, prefix, self._options.prompt_cache == "split")
-        turns: list[dict[str, Any]] = [
-            {**message, "content": [{"type": "text", "text": text} | (_CACHED if ends else {}) for text, ends in own]}
-            for message, own in zip(plain, blocks, strict=True)
-        ]
+    async def _answer(self, task: Task, prefix: int, with_logprobs: bool) -> Output:
+        turns = marked_messages(messages(task.request), prefix, self._options.prompt_cache == "split", _CACHED)
         system = turns.pop(0)["content"] if turns[0]["role"] == "system" else None
         sampling = {key: value for key, value in self._sampling(task).items() if key != "seed"}
         arguments = present(model=self.settings.model, max_tokens=self._limit(task), messages=turns, system=system)

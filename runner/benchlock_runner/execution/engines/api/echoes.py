@@ -9,8 +9,11 @@ from typing import Any, Self
 from benchlock_frozen.responses import Output
 from benchlock_runner.execution.engines.api.faults import Fault
 from benchlock_runner.execution.engines.api.replies import count
+from benchlock_runner.execution.prompt_order import common_length
+from benchlock_runner.execution.tokens.jobs import Likelihood, ScoreJob
 
 _BYTE_TOKEN = re.compile(r"^bytes:|\\x[0-9a-f]{2}|<0x[0-9A-F]{2}>")
+_OTHER_TOKENS = "the server's log-probabilities are not those of the prompt's tokens"
 _HINT = "use a server that supports `echo` with `logprobs`, such as vLLM's, or add --generate-choices"
 
 
@@ -21,28 +24,42 @@ class Echo:
     rivals: Sequence[dict[str, float] | None]
 
     @classmethod
-    def of(cls, completion: Any, prompt: str) -> Self:
-        """The prompt's own tokens, without those that were generated after it."""
+    def whole(cls, completion: Any) -> Self:
         given = completion.choices[0].logprobs
         tokens, logprobs = getattr(given, "tokens", None), getattr(given, "token_logprobs", None)
         if not tokens or not logprobs or len(tokens) != len(logprobs):
             raise Fault("setup", "the server answered without the log-probabilities that were asked for", _HINT)
-        expected = count(completion, "usage", "prompt_tokens")
+        return cls(tokens, logprobs, getattr(given, "top_logprobs", None) or [None] * len(tokens))
+
+    @classmethod
+    def of(cls, completion: Any, prompt: str) -> Self:
+        """The prompt's own tokens, without those that were generated after it."""
+        whole = cls.whole(completion)
+        tokens, expected = whole.tokens, count(completion, "usage", "prompt_tokens")
         # Servers differ in whether they list the start token, and an end token that was generated.
         has_more_text = len(completion.choices[0].text or "") > len(prompt)
         lists_next = has_more_text or len(tokens) > expected or not (tokens[-1] and _spells(tokens, prompt))
         length = len(tokens) - lists_next
         if not length or not _spells(tokens[:length], prompt):
-            raise Fault("doubtful", "the server's log-probabilities are not those of the prompt's tokens", _HINT)
-        rivals = getattr(given, "top_logprobs", None) or [None] * length
-        return cls(tokens[:length], logprobs[:length], rivals[:length])
+            raise Fault("doubtful", _OTHER_TOKENS, _HINT)
+        return cls(tokens[:length], whole.logprobs[:length], whole.rivals[:length])
+
+    def likelihood(self, span: slice) -> Likelihood:
+        values = [value for value in self.logprobs[span] if value is not None]
+        if len(values) < len(self.tokens[span]):
+            raise Fault("request", "the server gave no log-probability for a token of the continuation")
+        pairs = zip(values, self.rivals[span], strict=True)
+        return Likelihood(float(sum(values)), all(rivals and value >= max(rivals.values()) for value, rivals in pairs))
 
 
 def _spells(tokens: Sequence[str], prompt: str) -> bool:
     """By ASCII letters and marks alone, since servers write spaces and partial characters each in their own way."""
-    spelt = _plain("".join(_BYTE_TOKEN.sub("", token) for token in tokens))
     forms = (prompt, unicodedata.normalize("NFC", prompt), unicodedata.normalize("NFKC", prompt))
-    return spelt.endswith(tuple(map(_plain, forms)))
+    return _plain_tokens(tokens).endswith(tuple(map(_plain, forms)))
+
+
+def _plain_tokens(tokens: Sequence[str]) -> str:
+    return _plain("".join(_BYTE_TOKEN.sub("", token) for token in tokens))
 
 
 def _plain(text: str) -> str:
@@ -51,23 +68,22 @@ def _plain(text: str) -> str:
 
 def likelihoods(context: Echo, wholes: Sequence[Echo]) -> Output:
     """The boundary rule of the engines that take tokens: scoring starts where any choice leaves the context's."""
-    start = min(min(_common(context.tokens, whole.tokens), len(whole.tokens) - 1) for whole in wholes)
-    logprobs, greedy = [], []
-    for whole in wholes:
-        values = [value for value in whole.logprobs[start:] if value is not None]
-        if len(values) < len(whole.tokens) - start:
-            raise Fault("request", "the server gave no log-probability for a token of the continuation")
-        logprobs.append(float(sum(values)))
-        pairs = zip(values, whole.rivals[start:], strict=True)
-        greedy.append(all(rivals and value >= max(rivals.values()) for value, rivals in pairs))
+    start = min(min(common_length(context.tokens, whole.tokens), len(whole.tokens) - 1) for whole in wholes)
+    read = [whole.likelihood(slice(start, None)) for whole in wholes]
     return Output(
-        logprobs=logprobs,
-        greedy=greedy if all(all(whole.rivals[start:]) for whole in wholes) else None,
+        logprobs=[entry.logprob for entry in read],
+        greedy=[entry.greedy for entry in read] if all(all(whole.rivals[start:]) for whole in wholes) else None,
         continuation_tokens=[len(whole.tokens) - start for whole in wholes],
         prompt_tokens=start,
     )
 
 
-def _common(first: Sequence[str], second: Sequence[str]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))
+def window_likelihood(completion: Any, window: ScoreJob, target_text: str) -> Likelihood:
+    """For a prompt that was sent as token ids. Only their spelling can show that the tokenizer is the server's."""
+    echo, length = Echo.whole(completion), len(window.context) + len(window.target)
+    span = slice(len(window.context), length)
+    if len(echo.tokens) < length:
+        raise Fault("doubtful", _OTHER_TOKENS, _HINT)
+    if _plain_tokens(echo.tokens[span]) != _plain(target_text):
+        raise Fault("doubtful", "the server reads the text's tokens as another text", "check the `tokenizer` option")
+    return echo.likelihood(span)

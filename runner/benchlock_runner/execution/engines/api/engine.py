@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar, TypeVar
 
@@ -18,14 +19,14 @@ from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.engine import Engine, EngineSettings, Finished, Workload
 from benchlock_runner.execution.engines.api.caller import Caller
 from benchlock_runner.execution.engines.api.endpoint import Endpoint, Provider
-from benchlock_runner.execution.engines.api.faults import MESSAGE_CHARACTERS, Fault
+from benchlock_runner.execution.engines.api.faults import MESSAGE_CHARACTERS, Fault, connection_fault, status_fault
 from benchlock_runner.execution.engines.api.options import Options
 from benchlock_runner.execution.engines.api.replies import refused
 from benchlock_runner.execution.engines.api.schedule import Schedule
 from benchlock_runner.execution.options import parse_options
 from benchlock_runner.execution.progress import Progress, Usage
 from benchlock_runner.execution.prompt_order import CHARACTERS_PER_TOKEN, PromptOrder, spelt_out
-from benchlock_runner.execution.tasks import Task
+from benchlock_runner.execution.tasks import Task, messages
 from benchlock_runner.execution.tokens.work import SKIPPED
 
 T = TypeVar("T")
@@ -34,8 +35,11 @@ REVISION = 1
 # After so many failures in a row, requests are picked at random, in case it is these prompts that fail.
 SCATTER_AFTER = 8
 GIVE_UP_AFTER = 64
+_LOGPROBS = r"log.?prob"
+_NO_SCORING = rf"{_LOGPROBS}|\becho\b|is a chat model|not a completion model|^HTTP 40[45]"
+_NO_BLANKS = r"^HTTP 400.*(?:empty|whitespace)"
 _OURS = re.compile(
-    "model|prompt|messages|contents|system|stream|n|echo|logprobs|temperature|top_?[pk]|seed"
+    "model|prompt|messages|contents|system|stream|n|echo|(response)?logprobs|temperature|top_?[pk]|seed"
     "|max_?(completion_|output)?tokens|stop(_?sequences)?",
     re.IGNORECASE,
 )
@@ -45,6 +49,7 @@ class ApiEngine(Engine):
     provider: ClassVar[Provider]
     keeps_skips = False  # the server's window may grow
     takes_sampling: ClassVar[bool] = True  # at the provider's own address
+    gives_text_logprobs: ClassVar[bool] = True  # for some models
 
     def __init__(self, settings: EngineSettings) -> None:
         super().__init__(settings)
@@ -58,25 +63,35 @@ class ApiEngine(Engine):
         config = options.body.get("generationConfig")
         for key in filter(_OURS.fullmatch, [*options.body, *(config if isinstance(config, dict) else ())]):
             raise BenchlockError(f"body.{key} cannot be passed on", "the flags and the spec decide it")
+        if (options.tokenizer or options.max_length) and not self.capabilities.rolling:
+            cause = f"the {settings.engine} engine scores no whole texts, which `tokenizer` and `max_length` are for"
+            raise BenchlockError(cause, "leave them out")
         self._endpoint = Endpoint(self.provider, settings.base_url, options.key_env)
         is_taken = self.takes_sampling or not self._endpoint.is_official
         self._sends_sampling = options.sampling == "spec" or (options.sampling == "auto" and is_taken)
         self._usage = Usage()
         self._streak = 0
-        self._has_answered = False
+        self._has_answered = self._has_scored = False
+        self._asks_logprobs = options.text_logprobs and self.gives_text_logprobs
+        self._no_scoring: Output | None = None  # set once the server shows that it gives no log-probabilities
+        self._remarks: list[str] = []
 
     @abstractmethod
     def _connect(self, key: str) -> Any:
         """The SDK's asynchronous client, with its own retries off."""
 
-    @abstractmethod
-    async def _disconnect(self) -> None: ...
+    async def _disconnect(self) -> None:
+        await self._client.close()
+
+    def _fault(self, error: Exception) -> Fault | None:
+        """OpenAI's and Anthropic's SDKs have the same classes of error."""
+        sdk = import_module(self.provider.package)
+        if isinstance(error, sdk.APIStatusError):
+            return status_fault(error.status_code, error.response.text, error.response.headers)
+        return connection_fault(error) if isinstance(error, sdk.APIConnectionError) else None
 
     @abstractmethod
-    def _fault(self, error: Exception) -> Fault | None: ...
-
-    @abstractmethod
-    async def _answer(self, task: Task, prefix: int) -> Output:
+    async def _answer(self, task: Task, prefix: int, with_logprobs: bool) -> Output:
         """`prefix` is the number of characters worth caching. Every call goes through `_call`."""
 
     @property
@@ -94,6 +109,7 @@ class ApiEngine(Engine):
             sampling="spec" if self._sends_sampling else "provider",
             reasoning_tokens=options.reasoning_tokens or None,
             opens_reasoning=options.opens_reasoning or None,
+            text_logprobs=None if options.text_logprobs else False,
             prompt_cache="split" if options.prompt_cache == "split" else None,
             body=options.body or None,
         )
@@ -141,8 +157,7 @@ class ApiEngine(Engine):
         self._client = self._connect(self._endpoint.key())
         self._caller = Caller(self._options, lambda error: self._fault(error) or _unreadable(error))
         self._usage = progress.usage = progress.usage or Usage()
-        self._streak = 0
-        self._has_answered = progress.cached > 0
+        self._has_answered |= progress.cached > 0
         self._places = asyncio.Semaphore(self._options.concurrency)
         self._stop: BenchlockError | None = None
         try:
@@ -155,10 +170,10 @@ class ApiEngine(Engine):
                     portal.call(self._disconnect)
         finally:
             self._usage.cost = self._options.cost(self._usage)
+            for remark in self._remarks:
+                progress.note(remark)
             if self._caller.retries:
                 progress.note(f"{self._caller.retries:,} calls were tried again")
-            if self._caller.successes:
-                progress.note(str(self._usage))
 
     async def _in_turn(self, task: Task, prefix: int) -> Output:
         async with self._places:
@@ -173,16 +188,33 @@ class ApiEngine(Engine):
     async def _outcome(self, task: Task, prefix: int) -> Output:
         if self._has_given_up:
             return Output(status="failed", error=f"not sent, after {self._streak} requests in a row had failed")
+        if self._no_scoring and not (task.decoding or self._has_scored):
+            return self._no_scoring
         try:
-            output = await self._answer(task, prefix)
+            output = await self._answer_as_allowed(task, prefix)
         except Fault as fault:
             return self._faulty(task, fault)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             return self._faulty(task, _unreadable(error))
         self._streak = 0
         self._has_answered = True
+        self._has_scored |= output.logprobs is not None
         if self._options.opens_reasoning and task.decoding and output.status == "ok" and not output.reasoning:
-            return replace(output, text="", reasoning=output.raw_text, reasoning_finished=False, finish_reason="length")
+            output = replace(output, text="", text_logprob=None, finish_reason="length")
+            return replace(output, reasoning=output.raw_text, reasoning_finished=False)
+        return output
+
+    async def _answer_as_allowed(self, task: Task, prefix: int) -> Output:
+        """Many models reject a request for an answer's log-probabilities, and only trying shows which."""
+        asks = self._asks_logprobs and task.decoding is not None
+        try:
+            return await self._answer(task, prefix, asks)
+        except Fault as fault:
+            if not (asks and fault.says(_LOGPROBS)):
+                raise
+        output = await self._answer(task, prefix, False)
+        self._asks_logprobs = False
+        self._remarks.append("the server gives no log-probabilities with this model's answers")
         return output
 
     @property
@@ -191,6 +223,12 @@ class ApiEngine(Engine):
 
     def _faulty(self, task: Task, fault: Fault) -> Output:
         message = self._endpoint.without_key(fault.message)[:MESSAGE_CHARACTERS]
+        if fault.kind in ("setup", "doubtful") and not (task.decoding or self._has_scored) and fault.says(_NO_SCORING):
+            hint = f"; {fault.hint}" if fault.hint and "{" not in fault.hint else ""
+            self._no_scoring = self._no_scoring or Output(status="unavailable", error=message + hint)
+            return self._no_scoring
+        if task.position and fault.says(_NO_BLANKS) and _has_blank_reply(task):
+            return Output(status="skipped", error="an earlier turn's reply is empty, which the API does not take")
         self._streak += fault.kind not in ("filtered", "too_long")
         is_hopeless = fault.kind == "doubtful" or (fault.kind == "request" and self._has_given_up)
         if fault.kind == "setup" or (is_hopeless and not self._has_answered):
@@ -202,8 +240,9 @@ class ApiEngine(Engine):
             return SKIPPED
         return Output(status="failed", error=message)
 
-    async def _call(self, task: Task, send: Callable[[], Awaitable[T]]) -> T:
-        return await self._caller(send, len(spelt_out(task)) // CHARACTERS_PER_TOKEN + self._limit(task))
+    async def _call(self, task: Task, send: Callable[[], Awaitable[T]], tokens: int | None = None) -> T:
+        """`tokens` is for a call that sends only a part of the task."""
+        return await self._caller(send, tokens or len(spelt_out(task)) // CHARACTERS_PER_TOKEN + self._limit(task))
 
     def _limit(self, task: Task) -> int:
         return task.decoding.max_tokens + self._options.reasoning_tokens if task.decoding else 0
@@ -221,10 +260,14 @@ class ApiEngine(Engine):
     def _prompt_tokens(self, task: Task) -> int:
         """A prompt to score is sent alone, and then with each continuation."""
         characters = len(spelt_out(task)) * (1 + len(task.continuations)) + sum(map(len, task.continuations))
-        return characters // CHARACTERS_PER_TOKEN + 1
+        return characters // CHARACTERS_PER_TOKEN + 1 + task.unwritten
 
     def _size(self, task: Task) -> int:
         return self._prompt_tokens(task) + self._limit(task)
+
+
+def _has_blank_reply(task: Task) -> bool:
+    return any(message["role"] == "assistant" and not message["content"].strip() for message in messages(task.request))
 
 
 def _unreadable(error: Exception) -> Fault:

@@ -12,7 +12,7 @@ from benchlock_runner.execution.engine import Capabilities
 from benchlock_runner.execution.engines.api.endpoint import Provider
 from benchlock_runner.execution.engines.api.engine import ApiEngine
 from benchlock_runner.execution.engines.api.faults import Fault, connection_fault, status_fault
-from benchlock_runner.execution.engines.api.replies import answered, count, refused, unfinished
+from benchlock_runner.execution.engines.api.replies import answered, count, refused, unfinished, with_text_logprob
 from benchlock_runner.execution.tasks import Task, messages
 
 _REASONS: Mapping[object, FinishReason] = {"STOP": "end", "MAX_TOKENS": "length"}
@@ -56,11 +56,12 @@ class GoogleEngine(ApiEngine):
             return status_fault(error.code, str(error.details), getattr(error.response, "headers", {}))
         return connection_fault(error) if isinstance(error, httpx2.TransportError) else None
 
-    async def _answer(self, task: Task, prefix: int) -> Output:
+    async def _answer(self, task: Task, prefix: int, with_logprobs: bool) -> Output:
         turns = messages(task.request)
         config = present(
             system_instruction=turns.pop(0)["content"] if turns[0]["role"] == "system" else None,
             max_output_tokens=self._limit(task),
+            response_logprobs=with_logprobs or None,
             automatic_function_calling={"disable": True},
             **self._sampling(task),
         )
@@ -94,4 +95,6 @@ def _read(task: Task, reply: Any, has_reasoned: bool) -> Output:
     if reason not in _REASONS:
         raise unfinished(reason)
     reasoning = "".join(part.text for part in parts if part.thought) or None
-    return answered(task, text, reasoning, has_reasoned, _REASONS[reason])
+    output = answered(task, text, reasoning, has_reasoned, _REASONS[reason])
+    chosen = getattr(candidate.logprobs_result, "chosen_candidates", None) or ()
+    return with_text_logprob(output, [(entry.token, entry.log_probability) for entry in chosen])

@@ -3,26 +3,34 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Any
 
 from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.hashing import digest, present
 from benchlock_frozen.journal import open_journal
 from benchlock_frozen.responses import FinishReason, Output
+from benchlock_frozen.runs import Provenance
+from benchlock_runner.execution.adaptation import as_messages
 from benchlock_runner.execution.answers import opened_reasoning
-from benchlock_runner.execution.engine import Capabilities, Finished
-from benchlock_runner.execution.engines.api.echoes import Echo, likelihoods
+from benchlock_runner.execution.engine import Capabilities, Finished, Workload
+from benchlock_runner.execution.engines.api.echoes import Echo, likelihoods, window_likelihood
 from benchlock_runner.execution.engines.api.endpoint import Provider
 from benchlock_runner.execution.engines.api.engine import ApiEngine
-from benchlock_runner.execution.engines.api.faults import Fault, connection_fault, status_fault
+from benchlock_runner.execution.engines.api.faults import CHAT_HINT, Fault
 from benchlock_runner.execution.engines.api.listing import Listing, ask_listing
-from benchlock_runner.execution.engines.api.replies import answered, count, refused, unfinished
-from benchlock_runner.execution.engines.api.schedule import marked_blocks
+from benchlock_runner.execution.engines.api.replies import answered, count, refused, unfinished, with_text_logprob
+from benchlock_runner.execution.engines.api.rolling import TextCutter
+from benchlock_runner.execution.engines.api.schedule import marked_messages
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.prompt_order import spelt_out
 from benchlock_runner.execution.tasks import Task, messages
+from benchlock_runner.execution.tokens.windows import whole_text
 
 MOST_STOPS = 4
+_ECHO = {"max_tokens": 1, "temperature": 0, "echo": True, "logprobs": 1}
+_CACHED = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+_NO_WINDOWS = "a whole text needs the model's tokenizer and window; add --option tokenizer=NAME,max_length=N"
 # TGI and Together have words of their own.
 _REASONS: Mapping[object, FinishReason] = {
     "stop": "end",
@@ -34,38 +42,72 @@ _REASONS: Mapping[object, FinishReason] = {
 
 
 class OpenAIEngine(ApiEngine):
-    capabilities = Capabilities(loglikelihood=True)
+    capabilities = Capabilities(loglikelihood=True, rolling=True)
     provider = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",), "openai")
     _limit_key = "max_tokens"
+    _is_chat_only = False
 
     @cached_property
     def _listing(self) -> Listing | None:
         return Listing() if self._endpoint.is_official else ask_listing(self._endpoint, self.settings.model, 0)
 
     @cached_property
-    def _weights(self) -> str | None:
-        """While the server is away, those that it last named, so that a cached run needs no server."""
+    def _served(self) -> Listing:
+        """While the server is away, what it last said, so that a cached run needs no server."""
         with open_journal({"behind": [self._endpoint.url, self.settings.model]}) as journal:
-            if self._listing:
-                journal.set_note("weights", self._listing.weights)
-            weights: str | None = journal.note("weights", lambda: None)
-        if weights and not self._listing:
-            warn(f"{self._endpoint.url} does not say what it serves now; cached responses are those of {weights}")
-        return weights
+            for name, value in vars(self._listing).items() if self._listing else ():
+                journal.set_note(name, value)
+            last = Listing(*(journal.note(name, lambda: None) for name in Listing.__match_args__))
+        if last.weights and not self._listing:
+            warn(f"{self._endpoint.url} does not say what it serves now; cached responses are those of {last.weights}")
+        return last
 
     def _deciding(self) -> dict[str, object]:
-        return super()._deciding() | present(weights=self._weights)
+        return super()._deciding() | present(weights=self._served.weights)
+
+    @cached_property
+    def rolling_identity(self) -> Mapping[str, Any]:
+        """A server that lists its window is vLLM's kind, which names the weights as it loaded them."""
+        options, served = self._options, self._served
+        listed = (served.weights or self.settings.model) if served.window else None
+        window = min(filter(None, (options.max_length, served.window)), default=None)
+        return present(tokenizer=options.tokenizer or listed, max_length=window)
+
+    def provenance(self, notes: Mapping[str, Any]) -> Provenance:
+        known, options = super().provenance(notes), self._options
+        given = present(tokenizer=options.tokenizer, max_length=options.max_length)
+        return replace(known, options={**(known.options or {}), **given})
+
+    @cached_property
+    def _cutter(self) -> TextCutter | None:
+        """None if the server does not say enough, or names weights that only its own machine has."""
+        name, window = (self.rolling_identity.get(key) for key in ("tokenizer", "max_length"))
+        try:
+            return TextCutter(name, self.settings.pins, window) if name and window else None
+        except BenchlockError:
+            if self._options.tokenizer:
+                raise
+            return None
+
+    def workload(self, tasks: Sequence[Task]) -> Workload:
+        self._load_tokenizer(tasks)
+        return super().workload(tasks)
+
+    def _load_tokenizer(self, tasks: Sequence[Task]) -> TextCutter | None:
+        """Before any call, in case it is refused."""
+        return self._cutter if any(task.is_rolling for task in tasks) else None
 
     def execute(self, tasks: Sequence[Task], progress: Progress) -> Iterator[Finished]:
         if tasks and self._listing is None:
             taken, listing = (
-                self._weights,
+                self._served.weights,
                 ask_listing(self._endpoint, self.settings.model, min(self._options.retries, 2)),
             )
             if listing.weights != taken if listing else taken:
                 cause = f"{self._endpoint.url} did not say in time which weights it serves"
                 raise BenchlockError(cause, "check the key and that the server is running, and repeat the command")
             self._listing = listing
+        self._load_tokenizer(tasks)
         return super().execute(tasks, progress)
 
     def _connect(self, key: str) -> Any:
@@ -75,20 +117,10 @@ class OpenAIEngine(ApiEngine):
             self._limit_key = "max_completion_tokens"
         return AsyncOpenAI(api_key=key, base_url=self._endpoint.url, max_retries=0, timeout=None)
 
-    async def _disconnect(self) -> None:
-        await self._client.close()
-
-    def _fault(self, error: Exception) -> Fault | None:
-        import openai
-
-        if isinstance(error, openai.APIStatusError):
-            return status_fault(error.status_code, error.response.text, error.response.headers)
-        return connection_fault(error) if isinstance(error, openai.APIConnectionError) else None
-
-    async def _answer(self, task: Task, prefix: int) -> Output:
+    async def _answer(self, task: Task, prefix: int, with_logprobs: bool) -> Output:
         if task.decoding is None:
-            return await self._score(task)
-        reply, output = await (self._chat(task, prefix) if task.chat else self._complete(task))
+            return await (self._score_text(task) if task.is_rolling else self._score(task))
+        reply, output = await self._write(task, prefix, with_logprobs)
         needed, window = (
             count(reply, "usage", "prompt_tokens") + self._limit(task),
             self._listing and self._listing.window,
@@ -105,14 +137,14 @@ class OpenAIEngine(ApiEngine):
             served_by=reply.model,
         )
 
-    async def _send(self, task: Task, path: str, body: Mapping[str, Any]) -> Any:
+    async def _send(self, task: Task, path: str, body: Mapping[str, Any], tokens: int | None = None) -> Any:
         """By the client's `post`, which spares each call a slow check of its arguments' types."""
         from openai.types import Completion
         from openai.types.chat import ChatCompletion
 
         kind = Completion if path == "/completions" else ChatCompletion
         body = {"model": self.settings.model, **body, **self._options.body}
-        reply = await self._call(task, partial(self._client.post, path, body=body, cast_to=kind))
+        reply = await self._call(task, partial(self._client.post, path, body=body, cast_to=kind), tokens)
         if not getattr(reply, "choices", None):  # a gateway may pass an error on as 200
             raise Fault("request", f"the reply has no choices: {getattr(reply, 'error', None) or reply}")
         details = ("usage", "prompt_tokens_details")
@@ -130,28 +162,61 @@ class OpenAIEngine(ApiEngine):
             raise Fault("request", "a server gives no log-probability for the first token, so a prompt needs text")
         echoes = []
         for prompt in (text.rstrip(), *(text + continuation for continuation in task.continuations)):
-            body = {"prompt": prompt, "max_tokens": 1, "temperature": 0, "echo": True, "logprobs": 1}
-            reply = await self._send(task, "/completions", body)
+            reply = await self._send(task, "/completions", {"prompt": prompt, **_ECHO})
             echoes.append(Echo.of(reply, prompt))
         return replace(likelihoods(echoes[0], echoes[1:]), served_by=reply.model)
 
-    async def _complete(self, task: Task, sends_stops: bool = True) -> tuple[Any, Output]:
+    async def _score_text(self, task: Task) -> Output:
+        if self._cutter is None:
+            return Output(status="unavailable", error=_NO_WINDOWS)
+        if not (windows := self._cutter.windows(task.request.flat_text)):
+            raise Fault("request", "the text has no tokens in this model's tokenizer")
+        logprobs = []
+        for window in windows:
+            tokens = [*window.context.tolist(), *window.target.tolist()]
+            reply = await self._send(task, "/completions", {"prompt": tokens, **_ECHO}, len(tokens))
+            logprobs.append(window_likelihood(reply, window, self._cutter.text(window.target)).logprob)
+        counts, start = [len(window.target) for window in windows], len(windows[0].context)
+        return whole_text(
+            Output(logprobs=logprobs, continuation_tokens=counts, prompt_tokens=start, served_by=reply.model)
+        )
+
+    async def _write(self, task: Task, prefix: int, with_logprobs: bool) -> tuple[Any, Output]:
+        """A chat-only model gets a prompt that must stay flat as engines without flat text do: as one message."""
+        must_stay_flat = task.request.chat == "never"
+        if not (task.chat or (must_stay_flat and self._is_chat_only)):
+            try:
+                return await self._complete(task, with_logprobs)
+            except Fault as fault:
+                if not (must_stay_flat and fault.hint == CHAT_HINT):
+                    raise
+            self._is_chat_only = True
+            self._remarks.append("the model takes no flat text, so each prompt that must stay flat goes as one message")
+        whole = task if task.chat else replace(task, request=as_messages(task.request), chat=True)
+        return await self._chat(whole, prefix, with_logprobs)
+
+    async def _complete(self, task: Task, with_logprobs: bool, sends_stops: bool = True) -> tuple[Any, Output]:
         """A base model would run on, so the server gets the stops, unless it would apply them to reasoning."""
         prompt = task.request.flat_text
         stops = (
             task.decoding.stop[:MOST_STOPS] if task.decoding and sends_stops and not opened_reasoning(prompt) else ()
         )
-        body = present(prompt=prompt, max_tokens=self._limit(task), stop=list(stops) or None)
+        body = present(
+            prompt=prompt, max_tokens=self._limit(task), stop=list(stops) or None, logprobs=int(with_logprobs) or None
+        )
         reply = await self._send(task, "/completions", body | self._sampling(task))
         output = _read(task, reply.choices[0], reply.choices[0].text, None, False)
         if stops and output.reasoning_finished is not None and output.finish_reason != "length":
-            return await self._complete(task, sends_stops=False)
-        return reply, output
+            return await self._complete(task, with_logprobs, sends_stops=False)
+        given = getattr(reply.choices[0], "logprobs", None)
+        tokens, logprobs = (getattr(given, name, None) or () for name in ("tokens", "token_logprobs"))
+        return reply, with_text_logprob(output, list(zip_longest(tokens, logprobs)))
 
-    async def _chat(self, task: Task, prefix: int) -> tuple[Any, Output]:
+    async def _chat(self, task: Task, prefix: int, with_logprobs: bool) -> tuple[Any, Output]:
         """Stops are applied here alone: the server's chat template may have opened reasoning."""
         limit_key = self._limit_key
         body = {"messages": self._messages(task, prefix), limit_key: self._limit(task), **self._sampling(task)}
+        body |= present(logprobs=with_logprobs or None)
         if prefix and self._endpoint.is_official:
             body["prompt_cache_key"] = digest(spelt_out(task)[:prefix])[:32]
         try:
@@ -160,23 +225,23 @@ class OpenAIEngine(ApiEngine):
             if limit_key != "max_tokens" or "use 'max_completion_tokens'" not in fault.message.lower():
                 raise
             self._limit_key = "max_completion_tokens"
-            return await self._chat(task, prefix)
+            return await self._chat(task, prefix, with_logprobs)
         choice = reply.choices[0]
         if said := getattr(choice.message, "refusal", None):
             return reply, refused("refusal", said, choice.message.content)
         reasoning = getattr(choice.message, "reasoning", None) or getattr(choice.message, "reasoning_content", None)
         has_reasoned = count(reply, "usage", "completion_tokens_details", "reasoning_tokens") > 0
-        return reply, _read(task, choice, getattr(choice.message, "content", None), reasoning, has_reasoned)
+        output = _read(task, choice, getattr(choice.message, "content", None), reasoning, has_reasoned)
+        return reply, with_text_logprob(output, _chat_tokens(choice))
 
     def _messages(self, task: Task, prefix: int) -> list[Any]:
         plain = messages(task.request)
-        if self._options.prompt_cache != "split":
-            return plain
-        mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-        return [
-            {**message, "content": [{"type": "text", "text": text} | (mark if ends else {}) for text, ends in blocks]}
-            for message, blocks in zip(plain, marked_blocks(plain, prefix, may_split=True), strict=True)
-        ]
+        return marked_messages(plain, prefix, True, _CACHED) if self._options.prompt_cache == "split" else plain
+
+
+def _chat_tokens(choice: Any) -> list[tuple[Any, Any]]:
+    entries = getattr(getattr(choice, "logprobs", None), "content", None) or ()
+    return [(getattr(e, "bytes", None) or getattr(e, "token", None), getattr(e, "logprob", None)) for e in entries]
 
 
 def _read(task: Task, choice: Any, text: Any, reasoning: str | None, has_reasoned: bool) -> Output:

@@ -23,6 +23,9 @@ class Options:
     sampling: Literal["auto", "spec", "provider"] = "auto"
     reasoning_tokens: int = zero_or_more(0)
     opens_reasoning: bool = False
+    text_logprobs: bool = True
+    tokenizer: str | None = None
+    max_length: int | None = None
     prompt_cache: Literal["auto", "split", "off"] = "auto"
     input_price: float | None = zero_or_more(None)
     output_price: float | None = zero_or_more(None)

@@ -2,7 +2,8 @@
 
 import random
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from benchlock_runner.execution.prompt_order import CHARACTERS_PER_TOKEN, PromptOrder
 from benchlock_runner.execution.tasks import Message, Task
@@ -36,7 +37,17 @@ class Schedule:
         self._ready.extendleft(reversed(self._followers.pop(index, ())))
 
 
-def marked_blocks(messages: Sequence[Message], prefix: int, may_split: bool) -> list[list[tuple[str, bool]]]:
+def marked_messages(
+    messages: Sequence[Message], prefix: int, may_split: bool, mark: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """Messages as blocks of text, with `mark` on the block that ends the cached prefix."""
+    return [
+        {**message, "content": [{"type": "text", "text": text, **(mark if ends else {})} for text, ends in blocks]}
+        for message, blocks in zip(messages, _blocks(messages, prefix, may_split), strict=True)
+    ]
+
+
+def _blocks(messages: Sequence[Message], prefix: int, may_split: bool) -> list[list[tuple[str, bool]]]:
     """Each message's blocks of text, and whether the cached prefix ends with that block.
 
     A server may put a line break between two blocks, so a message is split only on request.

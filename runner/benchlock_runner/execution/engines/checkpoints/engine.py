@@ -31,7 +31,7 @@ def versions(engine: str, *packages: str) -> str:
 
 
 class CheckpointEngine(Engine):
-    capabilities = Capabilities(loglikelihood=True, chat_loglikelihood=True, replicas=True)
+    capabilities = Capabilities(loglikelihood=True, chat_loglikelihood=True, rolling=True, replicas=True)
 
     def __init__(
         self, settings: EngineSettings, options: CheckpointOptions, version: str, adapter: str | None = None

@@ -18,6 +18,7 @@ from benchlock_runner.execution.engines.transformers.probes import ignores_paddi
 from benchlock_runner.execution.engines.transformers.suitability import rope_depends_on_length
 from benchlock_runner.execution.engines.transformers.tree_decoding import TreeDecoder
 from benchlock_runner.execution.engines.transformers.tree_scoring import score_on_tree
+from benchlock_runner.execution.engines.transformers.turn_cache import TurnCache
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tokens.drafts import Decoder, Draft
 from benchlock_runner.execution.tokens.work import Work
@@ -25,7 +26,7 @@ from benchlock_runner.execution.tokens.work import Work
 
 @torch.inference_mode()
 def run_plan(
-    model: Any, plan: Mapping[str | None, Work], decoder: Decoder, limits: Limits, progress: Progress
+    model: Any, plan: Mapping[str | None, Work], decoder: Decoder, limits: Limits, progress: Progress, turns: TurnCache
 ) -> Generator[Finished, None, Limits]:
     """Each key of `plan` is a reason not to use the tree for that work. Returns the limits that memory allowed."""
     for work in plan.values():
@@ -36,7 +37,7 @@ def run_plan(
         pack_linear_layers(model)
     while True:
         try:
-            yield from _attempt(model, plan, decoder, limits, progress)
+            yield from _attempt(model, plan, decoder, limits, progress, turns)
             return limits
         except IndexError as error:
             if "index out of range in self" not in str(error):
@@ -44,6 +45,7 @@ def run_plan(
             raise BenchlockError("a prompt is longer than the model's positions", "lower `max_length`") from None
         except (RuntimeError, MemoryError) as error:
             limits = _shrunk(limits, error, progress)
+        turns.clear()
         gc.collect()  # outside the handler, whose traceback holds the tensors
         torch.cuda.empty_cache()
         plan = {obstacle: rest for obstacle, work in plan.items() if (rest := work.remaining())}
@@ -60,7 +62,7 @@ def _shrunk(limits: Limits, error: Exception, progress: Progress) -> Limits:
 
 
 def _attempt(
-    model: Any, plan: Mapping[str | None, Work], decoder: Decoder, limits: Limits, progress: Progress
+    model: Any, plan: Mapping[str | None, Work], decoder: Decoder, limits: Limits, progress: Progress, turns: TurnCache
 ) -> Iterator[Finished]:
     token_bytes, objection = 0, None
     try:
@@ -73,7 +75,7 @@ def _attempt(
     for obstacle, work in shares:
         drafts = [Draft(index, job, decoder) for index, job in enumerate(work.generate_jobs)]
         if obstacle is None:
-            yield from _on_tree(model, work, drafts, limits, token_bytes, progress)
+            yield from _on_tree(model, work, drafts, limits, token_bytes, progress, turns)
         else:
             batches = Batches(model, limits, _may_pad(model, work), progress.advance)
             progress.note(f"running sorted batches instead of the prefix tree: {obstacle}")
@@ -82,15 +84,15 @@ def _attempt(
 
 
 def _on_tree(
-    model: Any, work: Work, drafts: list[Draft], limits: Limits, token_bytes: int, progress: Progress
+    model: Any, work: Work, drafts: list[Draft], limits: Limits, token_bytes: int, progress: Progress, turns: TurnCache
 ) -> Iterator[Finished]:
     with routed_attention(model):
         if work.score_jobs:
             yield from map(work.scored, score_on_tree(model, work.score_jobs, limits, progress.advance))
         if drafts:
-            yield from _finished(
-                TreeDecoder(model, drafts, limits, token_bytes, progress.advance).run(), work, progress
-            )
+            decoder = TreeDecoder(model, drafts, limits, token_bytes, progress.advance, turns)
+            progress.expected_tokens -= decoder.recalled_tokens
+            yield from _finished(decoder.run(), work, progress)
 
 
 def _finished(ended: Iterator[list[Draft]], work: Work, progress: Progress) -> Iterator[Finished]:

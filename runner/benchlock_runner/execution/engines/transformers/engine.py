@@ -10,17 +10,18 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_runner.execution.engine import EngineSettings, Finished, Workload
 from benchlock_runner.execution.engines.checkpoints.engine import CheckpointEngine, versions
 from benchlock_runner.execution.engines.checkpoints.options import CheckpointOptions
-from benchlock_runner.execution.engines.transformers.hardware import Limits, choose_device, limits_for, tune_torch
+from benchlock_runner.execution.engines.transformers.hardware import GIB, Limits, choose_device, limits_for, tune_torch
 from benchlock_runner.execution.engines.transformers.loading import load_model
 from benchlock_runner.execution.engines.transformers.suitability import tree_obstacle
-from benchlock_runner.execution.options import parse_options, passed_on
+from benchlock_runner.execution.options import parse_options, passed_on, zero_or_more
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
 from benchlock_runner.execution.tokens.fitting import Fitted, fit
 from benchlock_runner.execution.tokens.work import Work
 
 # Raised whenever a change here could alter a response, which retires what journals hold.
-REVISION = 1
+REVISION = 2
+TURN_CACHE_GIB = 2
 _OURS = {"dtype": "--dtype", "torch_dtype": "--dtype", "revision": "revision", "trust_remote_code": "trust_remote_code"}
 
 
@@ -29,6 +30,7 @@ class Options(CheckpointOptions):
     strategy: Literal["auto", "batches"] = "auto"
     batch_tokens: int | None = None
     batch_rows: int | None = None
+    turn_cache_gib: float | None = zero_or_more(None)
     device_map: str | None = None
     adapter: str | None = None
     model: Mapping[str, Any] = passed_on("model.")
@@ -72,10 +74,18 @@ class TransformersEngine(CheckpointEngine):
         from benchlock_runner.execution.engines.transformers.backend import run_plan
 
         limits = self._limits or limits_for(model, options.batch_tokens, options.batch_rows)
-        self._limits = yield from run_plan(model, plan, self._decoder, limits, progress)
+        self._limits = yield from run_plan(model, plan, self._decoder, limits, progress, self._turns)
 
     def close(self) -> None:
         vars(self).pop("_model", None)
+        vars(self).pop("_turns", None)
+
+    @cached_property
+    def _turns(self) -> Any:
+        from benchlock_runner.execution.engines.transformers.turn_cache import TurnCache
+
+        given = self._options.turn_cache_gib
+        return TurnCache(int(GIB * (TURN_CACHE_GIB if given is None else given)))
 
     @cached_property
     def _model(self) -> Any:

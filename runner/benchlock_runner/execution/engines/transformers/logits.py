@@ -44,13 +44,16 @@ def read_targets(logits: Tensor, rows: Tensor, targets: Tensor) -> tuple[list[fl
 def extend(drafts: Sequence[Draft], logits: Tensor) -> None:
     """Give each draft its next token."""
     best, likeliest = logits.max(-1)
-    for row, (draft, token, is_finite) in enumerate(
-        zip(drafts, likeliest.tolist(), best.isfinite().tolist(), strict=True)
-    ):
-        if not is_finite:
-            draft.output = NOT_FINITE
+    tokens, are_finite = likeliest.tolist(), best.isfinite().tolist()
+    for row, draft in enumerate(drafts):
+        if are_finite[row] and draft.job.decoding.temperature:
+            tokens[row] = _sample(logits[row], draft)
+    logprobs = logits.log_softmax(-1)[range(len(drafts)), tokens].tolist()
+    for draft, token, logprob, is_finite in zip(drafts, tokens, logprobs, are_finite, strict=True):
+        if is_finite:
+            draft.add(token, logprob)
         else:
-            draft.add(_sample(logits[row], draft) if draft.job.decoding.temperature else token)
+            draft.output = NOT_FINITE
 
 
 def _sample(logits: Tensor, draft: Draft) -> int:

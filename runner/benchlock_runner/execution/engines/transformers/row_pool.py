@@ -41,6 +41,10 @@ class RowPool:
             for buffer in self._buffers:
                 buffer[row, :, :length] = buffer[last, :, :length]
 
+    def own(self, row: int) -> list[Tensor]:
+        """The keys and values that follow the prefix."""
+        return [buffer[row, :, : self._lengths[row]] for buffer in self._buffers]
+
     def step(self, tokens: Sequence[int]) -> Tensor:
         """Append a token to each row, and return the logits that follow."""
         rows, width = len(self._lengths), max(self._lengths) + 1

@@ -12,6 +12,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from benchlock_runner.execution.engines.transformers.attention import forward
 from benchlock_runner.execution.engines.transformers.hardware import Limits, input_device
+from benchlock_runner.execution.engines.transformers.turn_cache import Recall
 from benchlock_runner.execution.tokens.prefix_tree import Indices, PrefixTree, even_spans, lineage, visibility
 
 
@@ -52,6 +53,17 @@ class Walker:
         blocks = [self._block(*span) for span in even_spans(0, len(positions), size)]
         return forward(self._model, partial(self._attend, blocks), self._tree.tokens[start:stop], positions, wanted)
 
+    def restore(self, start: int, recall: Recall) -> None:
+        """In place of feeding them: the next nodes, which run unbranched from position `start` to the recall's end."""
+        self._keep_path(start)
+        self._depths = np.arange(recall.length)
+        if not self.buffers:
+            sample = recall.stretches[0]
+            self.buffers += map(self._new_buffer, sample.tensors, sample.devices)
+        for position, tensors in recall.pieces(start):
+            for buffer, tensor in zip(self.buffers, tensors, strict=True):
+                buffer[:, position : position + tensor.shape[1]].copy_(tensor)
+
     def path_slots(self, offset: int) -> Tensor:
         """Where the path to a node of the latest chunk is held."""
         return self._tensor(lineage(self._depths, self._first_slot + offset))
@@ -81,7 +93,7 @@ class Walker:
         self, blocks: list[_Block], layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> Tensor:
         if len(self.buffers) == 2 * layer:
-            self.buffers += [new.new_empty(len(new), self._capacity, new.shape[-1]) for new in (key, value)]
+            self.buffers += [self._new_buffer(new, new.device) for new in (key, value)]
         keys, values = self.buffers[2 * layer : 2 * layer + 2]
         keys[:, self._first_slot : len(self._depths)] = key
         values[:, self._first_slot : len(self._depths)] = value
@@ -92,6 +104,9 @@ class Walker:
             )
             output[block.queries] = attended.transpose(0, 1)
         return output
+
+    def _new_buffer(self, like: Tensor, device: Any) -> Tensor:
+        return like.new_empty(len(like), self._capacity, like.shape[-1], device=device)
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=input_device(self._model))

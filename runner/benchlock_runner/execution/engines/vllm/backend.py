@@ -72,6 +72,7 @@ class Backend:
         return {
             "output_kind": RequestOutputKind.DELTA,
             "max_tokens": decoding.max_tokens,
+            "logprobs": 0,  # of the chosen token alone
             "stop_token_ids": sorted(self._decoder.end_tokens),
             "temperature": decoding.temperature,
             "top_p": decoding.top_p or 1.0,
@@ -95,9 +96,9 @@ class Backend:
         """Stops and reasoning are read by the draft, so they mean what they do on every other engine."""
         draft: Draft = self._active[output.request_id]
         before = len(draft.tokens)
-        for token in output.outputs[0].token_ids:
+        for token, row in zip(output.outputs[0].token_ids, output.outputs[0].logprobs or (), strict=True):
             if not draft.output:
-                draft.add(token)
+                draft.add(token, row[token].logprob)
         if output.finished and not draft.output:
             draft.output = Output(status="failed", error=f"vLLM ended it early: {output.outputs[0].finish_reason}")
         self._progress.advance(len(draft.tokens) - before + (0 if before else len(draft.job.context)))

@@ -19,12 +19,12 @@ from benchlock_runner.execution.options import parse_options, passed_on
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tasks import Task
 from benchlock_runner.execution.tokens.fitting import Window, fit
+from benchlock_runner.execution.tokens.windows import SCORING_MARGIN
 from benchlock_runner.execution.tokens.work import Work
 
 # Raised whenever a change here could alter a response, which retires what journals hold.
-REVISION = 1
+REVISION = 2
 READS_PART_WAY = Version("0.35")  # from here on, `prompt_logprobs` can use the prefix cache
-SCORING_MARGIN = 2  # the target's last token is sent too, and vLLM always generates one more
 SMALLEST_BATCH = 64
 _DEFAULTS = {
     "enable_prefix_caching": True,
