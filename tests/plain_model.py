@@ -32,13 +32,30 @@ class PlainModel:
         context = self.tokens(prompt)
         return plain_likelihood(self.model, context, self.tokens(prompt + continuation)[len(context) :])
 
+    def whole_text(self, text, window):
+        """Its log-probability and its tokens. Each window ends at its last scored token, and is full if it can be."""
+        ids = [self._tokenizer.bos_token_id, *self._tokenizer(text, add_special_tokens=False)["input_ids"]]
+        total = 0
+        for first in range(1, len(ids), window):
+            last = min(first + window, len(ids))
+            total += plain_likelihood(self.model, ids[max(last - 1 - window, 0) : first], ids[first:last])[0]
+        return total, len(ids) - 1
+
+    def answer_logprob(self, prompt, limit):
+        """Of the greedy answer, without its end token."""
+        context = self.tokens(prompt)
+        new = self.model.generate(torch.tensor([context]), max_new_tokens=limit, do_sample=False)[0, len(context) :]
+        own = [token for token in new.tolist() if token != self._tokenizer.eos_token_id] or new.tolist()
+        return plain_likelihood(self.model, context, own)[0]
+
     def serve(self, call):
         """As the script of a scripted API."""
         with self._lock:
             if not call.body.get("echo"):
                 settings = call.settings
                 return self.generate(call.messages or call.prompt, settings["max_tokens"], settings["temperature"])
-            ids = self.tokens(call.prompt)
+            is_text = isinstance(call.prompt, str)
+            ids = self.tokens(call.prompt) if is_text else list(call.prompt)
             rows = plain_logprobs(self.model, ids[:1], ids[1:])
             ids.append(int(rows[-1].argmax()))
             logprobs = {
@@ -46,4 +63,4 @@ class PlainModel:
                 "token_logprobs": [None, *(float(row[token]) for row, token in zip(rows, ids[1:], strict=True))],
                 "top_logprobs": [None, *({"likeliest": float(row.max())} for row in rows)],
             }
-            return Says(call.prompt, "length", logprobs=logprobs, tokens=(len(ids) - 1, 1, 0))
+            return Says(call.prompt if is_text else "", "length", logprobs=logprobs, tokens=(len(ids) - 1, 1, 0))

@@ -60,11 +60,18 @@ class Status:
 CUT = Status(0, "the connection is cut")
 
 
+def _listed(says, key):
+    pairs = zip(says.logprobs["tokens"], says.logprobs["token_logprobs"], strict=True)
+    return [{"token": token, key: logprob} for token, logprob in pairs]
+
+
 def _openai(says, is_chat):
     endings = {"end": "stop", "refusal": "stop", "filtered": "content_filter", "tool": "tool_calls"}
     key = "refusal" if says.ending == "refusal" else "content"
     message = {"role": "assistant", "content": None, key: says.text, "reasoning": says.reasoning}
-    choice = {"message": message} if is_chat else {"text": says.text, "logprobs": says.logprobs}
+    choice = {"text": says.text, "logprobs": says.logprobs}
+    if is_chat:
+        choice = {"message": message, "logprobs": says.logprobs and {"content": _listed(says, "logprob")}}
     sent, written, cached = says.tokens
     return {
         "model": says.model,
@@ -100,9 +107,10 @@ def _google(says):
     reply = {"modelVersion": says.model, "usageMetadata": counts}
     if says.ending == "refusal":
         return reply | {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
-    return reply | {
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": endings[says.ending]}]
-    }
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": endings[says.ending]}
+    if says.logprobs:
+        candidate["logprobsResult"] = {"chosenCandidates": _listed(says, "logProbability")}
+    return reply | {"candidates": [candidate]}
 
 
 class Api:

@@ -17,6 +17,7 @@ from tiny_models import make_model, make_tokenizer
 pytestmark = pytest.mark.xdist_group("engines")  # so that each server starts once
 HAS_VLLM = find_spec("vllm") is not None
 LIMIT = 8
+WINDOW = 2048
 ROWS = [
     {"q": "What do cats like?", "options": ["quick brown numbers", "an answer", "no"], "word": "no"},
     {"q": "Is 今天 twelve?", "options": ["yes", "no", "twenty or twelve cats"], "word": "yes"},
@@ -30,6 +31,8 @@ WRITING = {
     "stopped": _WRITTEN | {"generate": {"max_tokens": LIMIT, "stop": ["e", "a"]}},
     "chat": _WRITTEN | {"generate": {"max_tokens": LIMIT}, "shots": {"count": 1}, "chat": {"mode": "always"}},
     "sampled": _WRITTEN | {"generate": {"max_tokens": LIMIT, "temperature": 1.5, "samples": 3}},
+    "turns": _WRITTEN
+    | {"prompt": None, "turns": ["{{ q }}", "Why?"], "generate": {"max_tokens": LIMIT}, "chat": {"mode": "always"}},
 }
 SCORING = {
     "letters": _CHOSEN | {"choices": ["a", "b", "c"]},
@@ -37,6 +40,8 @@ SCORING = {
     "long_prefix": _CHOSEN | {"choices": "{{ options }}", "instruction": "the quick brown fox asks " * 90},
     "contexts": _CHOSEN | {"prompt": None, "contexts": "{{ options }}", "continuation": "gives an answer"},
     "last_word": _ASKED | {"continuation": "{{ word }}", "metrics": ["accuracy", "perplexity"]},
+    "calibrated": _CHOSEN | {"choices": "{{ options }}", "adaptation": "calibrated"},
+    "text": {"source": {"file": "rows.jsonl"}, "text": "{{ q * 3 }}", "metrics": ["perplexity"]},
 }
 LOCAL = ["transformers", "ray", "vllm", "vllm on ray"]
 SERVED = ["openai on transformers serve", "openai on vllm serve", "anthropic on vllm serve"]
@@ -72,14 +77,14 @@ class Subject:
 def folder(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("conformance"))
     project.write("rows.jsonl", ROWS)
-    choices = {name: SCORING[name] for name in ("letters", "phrases", "contexts")}
+    choices = {name: SCORING[name] for name in ("letters", "phrases", "contexts", "calibrated")}
     for name, scenarios in {"writing": WRITING, "scoring": SCORING, "choices": choices}.items():
         project.write(f"{name}.yaml", {"scenarios": scenarios})
     tokenizer = make_tokenizer()
     tokenizer.chat_template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}\n{% endfor %}<assistant>"
     tokenizer.save_pretrained(project.folder / "model")
     model = make_model("llama")
-    model.config.max_position_embeddings = 2048
+    model.config.max_position_embeddings = WINDOW
     model.generation_config.do_sample = True  # or `transformers serve` ignores a request's temperature
     model.save_pretrained(project.folder / "model")
     return project.folder
@@ -113,7 +118,7 @@ def subject(request, folder, model, plain):
         if name in LOCAL:
             flags = ["--model", model if HAS_VLLM else "model", "--dtype", "float32"]
         if engine == "vllm":
-            flags += ["--option", "enforce_eager=true,max_model_len=2048"]
+            flags += ["--option", f"enforce_eager=true,max_model_len={WINDOW}"]
         if name == "ray":
             cluster = request.getfixturevalue("cluster")
             flags, environment = [*flags, "--ray", cluster.address], cluster.environment
@@ -121,6 +126,7 @@ def subject(request, folder, model, plain):
             flags += ["--workers", "1"]
         elif name in SCRIPTED:
             flags += ["--base-url", stack.enter_context(scripted(plain.serve)).url]
+            flags += ["--option", f"tokenizer={model},max_length={WINDOW}"] if engine == "openai" else []
         elif name in SERVED:
             url = request.getfixturevalue("vllm_url") if HAS_VLLM else stack.enter_context(transformers_server(model))
             flags += ["--base-url", url]
@@ -132,7 +138,7 @@ def subject(request, folder, model, plain):
 
 def test_greedy_texts_are_those_of_a_plain_generate(subject, plain):
     checked = []
-    for scenario, (request,), outputs in subject.answers("writing"):
+    for scenario, (request, *_), outputs in subject.answers("writing"):
         if scenario in ("greedy", "stopped", "chat"):
             as_message = [{"role": "user", "content": request["prompt"]}]
             says = plain.generate(
@@ -147,6 +153,24 @@ def test_greedy_texts_are_those_of_a_plain_generate(subject, plain):
     assert set(checked) != {None}
 
 
+def test_a_second_turn_follows_the_models_own_reply(subject, plain):
+    talks = [outputs for scenario, _, outputs in subject.answers("writing") if scenario == "turns"]
+    for row, (first, second) in zip(ROWS, talks, strict=True):
+        said = [("user", row["q"]), ("assistant", first["text"]), ("user", "Why?")]
+        messages = [{"role": role, "content": content} for role, content in said]
+        says = plain.generate(messages, LIMIT)
+        assert first["text"] == plain.generate(messages[:1], LIMIT).text
+        assert (second["text"], second["prompt_tokens"]) == (says.text, says.tokens[0])
+
+
+def test_an_answers_log_probability_is_that_of_a_plain_pass_or_is_absent(subject, plain):
+    is_given = subject.name in (*LOCAL, "openai on vllm serve")
+    for scenario, (request, *_), outputs in subject.answers("writing"):
+        if scenario in ("greedy", "chat"):
+            expected = plain.answer_logprob(request["messages"] or request["prompt"], LIMIT) if is_given else None
+            assert outputs[0]["text_logprob"] == pytest.approx(expected, abs=1e-3)
+
+
 def test_samples_differ(subject):
     sampled = [outputs for scenario, _, outputs in subject.answers("writing") if scenario == "sampled"]
     assert [[output["sample"] for output in outputs] for outputs in sampled] == [[0, 1, 2]] * len(ROWS)
@@ -156,7 +180,7 @@ def test_samples_differ(subject):
 def test_a_second_run_computes_nothing_and_gives_the_same_bytes(subject):
     subject.run("writing.yaml", "again")
     first, again = (subject.folder / subject.name / out for out in ("writing", "again"))
-    assert [read_json(run / "timings.json")["computed"] for run in (first, again)] == [18, 0]
+    assert [read_json(run / "timings.json")["computed"] for run in (first, again)] == [24, 0]
     assert tree_bytes(first, skip=["timings.json"]) == tree_bytes(again, skip=["timings.json"])
     assert read_json(first / "run.json")["chat"] == subject.is_chat_only
 
@@ -171,7 +195,11 @@ def test_log_probabilities_are_those_of_a_plain_pass_or_are_refused(subject, pla
     subject.run("scoring.yaml", "scoring")
     answers = list(subject.answers("scoring"))
     assert len(answers) == len(SCORING) * len(ROWS)
-    for _, requests, outputs in answers:
+    for scenario, requests, outputs in answers:
+        if scenario == "text":
+            found = (*outputs[0]["logprobs"], *outputs[0]["continuation_tokens"])
+            assert found == pytest.approx(plain.whole_text(requests[0]["prompt"], WINDOW), abs=1e-3)
+            continue
         for request, output in zip(requests, outputs, strict=True):
             expected = [plain.likelihood(request["prompt"], text) for text in request["continuations"]]
             assert output["logprobs"] == pytest.approx([logprob for logprob, _ in expected], abs=1e-3)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from polars.testing import assert_frame_equal
 
 import benchlock
 from benchlock_frozen.instances import Part, Request
@@ -36,11 +37,8 @@ def test_a_dead_workers_share_is_redone_and_no_folder_is_shared(project, tiny, c
         and not read_json("cached/timings.json")["computed"]
     )
     monkeypatch.setenv("BENCHLOCK_CACHE", str(project.folder / "another cache"))
-    assert (
-        benchlock.run("frozen", "only-here", "alone", progress=False)
-        .responses()
-        .equals(benchlock.Run("run").responses())
-    )
+    alone = benchlock.run("frozen", "only-here", "alone", progress=False)
+    assert_frame_equal(alone.responses(), benchlock.Run("run").responses(), abs_tol=1e-3)
 
 
 @pytest.mark.extended

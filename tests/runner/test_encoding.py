@@ -102,6 +102,28 @@ def test_generation_ends_at_the_first_stop_of_the_final_answer(text, stop, expec
     assert finish(text, stop) == expected
 
 
+@pytest.mark.parametrize(
+    ("pieces", "stop", "counted"),
+    [
+        (["y", "!", "</s>"], (), [0, 1]),
+        (["y", "\n", "\n"], ("\n\n",), [0]),
+        (["a", " hello"], ("ll",), [0, 1]),
+        (["北", "。"], ("。",), [0, 1, 2]),
+        (["<think>", "A", "</think>", "\n", " hello", "</s>"], (), [4]),
+        (["\n"], ("\n",), [0]),
+        (["</s>"], (), [0]),
+        (["<think>", "A", "</s>"], (), None),
+    ],
+)
+def test_an_answers_log_probability_covers_the_tokens_that_wrote_it(pieces, stop, counted):
+    tokenizer = make_tokenizer()
+    draft = Draft(0, GenerateJob([], Decoding(99, stop), 0), Decoder(tokenizer, {EOS}))
+    tokens = [token for piece in pieces for token in tokenizer(piece, add_special_tokens=False)["input_ids"]]
+    for position, token in enumerate(tokens):
+        draft.add(token, -(2.0**position))
+    assert draft.output.text_logprob == (counted and -sum(2**position for position in counted))
+
+
 def test_reasoning_that_the_prompt_opened_is_not_stopped():
     assert finish("A\n\nNo</think>B</s>", ("\n\n",), reasoning_end="</think>")[0] == "B"
 

@@ -36,6 +36,7 @@ FALL_BACKS = {
     "t5": "encoder-decoder",
 }
 ROOMY = Limits(chunk_tokens=64, block_tokens=16, rows=8, row_bytes=2**20)
+TOKEN_BYTES = 256  # of the tiny Llama's keys and values
 # So few distinct tokens that sequences share prefixes, contain each other and repeat.
 TOKENS = st.lists(st.integers(5, 7), min_size=1, max_size=9).map(lambda tokens: np.array(tokens, np.int32))
 LIMITS = st.builds(Limits, st.integers(1, 24), st.integers(1, 8), st.integers(1, 5), st.sampled_from([1, 8000, 2**20]))
@@ -105,6 +106,43 @@ def test_greedy_generation(name, prompts, limits):
             token = int(plain_logprobs(model, job.context, tokens)[-1].argmax())
             tokens, reason = (tokens, "end") if token in TokenDecoder.end_tokens else ([*tokens, token], reason)
         assert (output.text, output.finish_reason) == (TokenDecoder().text(tokens), reason)
+
+
+@settings(max_examples=25)
+@given(
+    talks=st.lists(st.tuples(TOKENS, TOKENS, st.integers(0, 9)), min_size=1, max_size=6),
+    limits=LIMITS,
+    room=st.sampled_from([8 * TOKEN_BYTES, 2**20]),
+)
+def test_later_turns_that_reuse_keys_and_values_are_exact(talks, limits, room):
+    model, turns = reference_model("llama"), TurnCache(room)
+    prompts = [first for first, _, _ in talks]
+    for _ in range(3):
+        jobs = [GenerateJob(prompt, Decoding(4), 0, is_continued=True) for prompt in prompts]
+        outputs, _ = run(model, jobs, limits, turns)
+        held = {stretch for _, stretches in turns._turns for stretch in stretches}
+        assert sum(tensor.nbytes for stretch in held for tensor in stretch.tensors) <= room
+        assert sum(stretch.length for stretch in held) == turns._held_tokens
+        replies = [np.array(output.text.split(), np.int32) for output in outputs]
+        for prompt, reply, output in zip(prompts, replies, outputs, strict=True):
+            expected = plain_logprobs(model, prompt, reply[:-1]).max(-1).sum()
+            assert output.text_logprob == pytest.approx(expected, abs=1e-3)
+        # A reply may come back cut short, as at a stop string.
+        following = zip(prompts, replies, talks, strict=True)
+        prompts = [np.concatenate([prompt, reply[:kept], said]) for prompt, reply, (_, said, kept) in following]
+
+
+def test_a_later_turn_feeds_its_own_tokens_alone(monkeypatch):
+    monkeypatch.setattr(TokenDecoder, "end_tokens", frozenset())
+    model, turns = reference_model("llama"), TurnCache(2**20)
+    prompts = [np.array([9, 9, 9, own, 8], np.int32) for own in (5, 6)]
+    outputs, _ = run(model, [GenerateJob(prompt, Decoding(6), 0, is_continued=True) for prompt in prompts], turns=turns)
+    later = [
+        np.array([*prompt, *output.text.split(), 7, 7], np.int32)
+        for prompt, output in zip(prompts, outputs, strict=True)
+    ]
+    _, progress = run(model, [GenerateJob(prompt, Decoding(1), 0) for prompt in later], turns=turns)
+    assert progress.tokens == 2 * (1 + 2 + 1)  # the reply's last token, the new message, and the new reply
 
 
 def test_long_answers_outgrow_their_first_buffers(monkeypatch):

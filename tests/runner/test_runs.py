@@ -8,6 +8,7 @@ import time
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from safetensors.torch import load_file, save_file
 
 import benchlock
@@ -102,7 +103,7 @@ def test_a_killed_run_keeps_the_old_output_and_resumes(project, run, tiny, priva
     assert 0 < resumed.computed == 200 - saved < 200
     assert not (project.folder / "run" / ".benchlock-partial").exists()
     monkeypatch.setenv("BENCHLOCK_CACHE", str(project.folder / "another cache"))
-    assert resumed.responses().equals(run(out="uninterrupted").responses())
+    assert_frame_equal(resumed.responses(), run(out="uninterrupted").responses(), abs_tol=1e-3)
 
 
 def test_a_failure_is_never_journalled():
