@@ -22,7 +22,6 @@ from benchlock_runner.judging.panel import Meter, Panel
 from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.items import ItemScorer
 from benchlock_runner.scoring.run_scores import write_scores
-from benchlock_runner.scoring.written_labels import check_label_metric
 
 _MARKS = {
     RUN: "prompt_hash",
@@ -52,10 +51,6 @@ def make_run(
             "the run would remove the references beside these instances", f"run {out / BENCHMARK}", out
         )
     session = Session(instances, engine, chat, generate_choices)
-    for name in session.labelled_scenarios if benchmark and score else ():
-        assert benchmark
-        for metric in benchmark.scenarios[name].metrics.values():
-            check_label_metric(metric.name, name)
     book = _try_judges(benchmark, panel, out) if benchmark and score else None
     with publishing(out, ENTRIES) as staging:
         _keep_verdicts(out, staging)

@@ -439,9 +439,8 @@ class TestGeneratedChoices:
         api.script = lambda call: text
         assert run(generate_choices=True).item_scores()["answer"][0] == read
 
-    def test_what_needs_log_probabilities_is_refused_before_any_call(self, project, api, run):
-        project.compile(OPTIONS, **CHOICES | {"metrics": ["perplexity"]})
-        assert "perplexity of s needs log-probabilities" in error_of(run, generate_choices=True)
+    def test_a_benchmark_that_needs_log_probabilities_throughout_is_refused_before_any_call(self, project, api, run):
+        project.compile(OPTIONS, **CHOICES)
         assert "without --chat" in error_of(run)
         project.compile(generate=None, answer=None, continuation="{{ a }}", metrics=["accuracy"])
         assert "use an engine that gives them" in error_of(run, "anthropic", generate_choices=True)

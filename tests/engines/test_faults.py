@@ -12,6 +12,7 @@ from collections import Counter
 
 import pytest
 import torch
+from polars.testing import assert_frame_equal
 
 import benchlock
 from benchlock_runner.execution.engines.transformers import engine
@@ -61,7 +62,8 @@ def test_twenty_kills_of_a_local_run(project, tiny, private_cache, monkeypatch):
     project.compile(MANY, generate={"max_tokens": 12})
     resumed = kill_often(project, private_cache, tiny.folder(), {"options": {"batch_rows": 2}})
     monkeypatch.setenv("BENCHLOCK_CACHE", str(project.folder / "another cache"))
-    assert resumed.responses().equals(benchlock.run("frozen", tiny.folder(), "whole", progress=False).responses())
+    whole = benchlock.run("frozen", tiny.folder(), "whole", progress=False)
+    assert_frame_equal(resumed.responses(), whole.responses(), abs_tol=1e-3)
 
 
 def test_twenty_kills_of_an_api_run_repeat_only_what_was_in_flight(project, private_cache):

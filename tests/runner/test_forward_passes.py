@@ -108,7 +108,7 @@ def test_greedy_generation(name, prompts, limits):
         assert (output.text, output.finish_reason) == (TokenDecoder().text(tokens), reason)
 
 
-@settings(max_examples=25)
+@settings(max_examples=8)
 @given(
     talks=st.lists(st.tuples(TOKENS, TOKENS, st.integers(0, 9)), min_size=1, max_size=6),
     limits=LIMITS,

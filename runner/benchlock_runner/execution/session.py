@@ -44,9 +44,8 @@ class Session:
         self._read = lambda: (adapt(instance, engine, chat, generate_choices) for instance in instances)
         self._only_portion: Sequence[Adapted] | None = None
         self._instances = self._requests = self._cached = self._computed = self._stored = 0
-        self._has_turns = False
+        self._has_turns = self._has_labels = False
         self._unserved: dict[str | None, Problem] = {}
-        self.labelled_scenarios: list[str] = []
         self._take_stock()
         identity = engine.identity
         self._identity = None if identity is None else {**identity, "engine": engine.settings.engine}
@@ -90,12 +89,12 @@ class Session:
             progress.usage,
             scenarios,
         )
-        served_by, is_labelled = sorted(symptoms.served_by) or None, bool(self.labelled_scenarios)
-        return replace(provenance, served_by=served_by, generated_choices=is_labelled), timings
+        served_by = sorted(symptoms.served_by) or None
+        return replace(provenance, served_by=served_by, generated_choices=self._has_labels), timings
 
     def _take_stock(self) -> None:
         """Reads every instance, so that damage shows before any work. With nothing to ask, there is no run."""
-        labelled, can_ask = set(), False
+        can_ask = False
         for number, portion in enumerate(portions(self._read())):
             self._only_portion = None if number else portion
             for entry in portion:
@@ -103,14 +102,12 @@ class Session:
                 self._requests += len(entry.tasks)
                 self._has_turns |= bool(entry.tasks[-1].earlier_turns)
                 can_ask |= not entry.unavailable
-                if entry.labels:
-                    labelled.add(entry.instance.scenario)
+                self._has_labels |= bool(entry.labels)
                 if entry.unavailable:
                     problem = unserved(entry, self._engine)
                     self._unserved.setdefault(problem.hint, problem)
         if self._unserved and not can_ask:
             raise BenchlockError.of(self._unserved.values())
-        self.labelled_scenarios = sorted(labelled)
 
     def _warn_of_unserved(self, say: Callable[[str], None]) -> None:
         for problem in self._unserved.values():
