@@ -1,0 +1,76 @@
+"""The commands that give a report's numbers again."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from benchlock_frozen.runs import BENCHMARK, Provenance, StoredRun
+from benchlock_runner.comparison.scored_runs import ScoredRun
+from benchlock_runner.report.boards import Board
+
+LOST = "FROZEN"  # stands for a frozen benchmark that was not found
+_LOADING_ENGINES = {"transformers": "model.", "vllm": ""}  # with the prefix of the options that each passes on
+
+
+def shown_path(path: Path) -> str:
+    """From the working folder where that holds it, so that the page is the same in every clone."""
+    text = (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+    return f"./{text}" if text.startswith("-") else text
+
+
+def _command(*words: str | Path) -> str:
+    return shlex.join(["benchlock", *(shown_path(word) if isinstance(word, Path) else word for word in words)])
+
+
+def _benchmark_flag(runs: Sequence[ScoredRun]) -> list[str | Path]:
+    """Needed by a run that holds no copy of the version that scored it."""
+    others = (run.benchmark.folder for run in runs if run.benchmark and run.benchmark.folder != run.folder / BENCHMARK)
+    return [word for folder in dict.fromkeys(others) for word in ("--benchmark", folder)]
+
+
+def leaderboard_command(board: Board, score: str | None = None) -> str:
+    chosen = ["--score", score] if score else []
+    return _command("leaderboard", *(run.folder for run in board.runs), *chosen, *_benchmark_flag(board.runs))
+
+
+def report_command(runs: Sequence[ScoredRun], *flags: str) -> str:
+    return _command("report", *(run.folder for run in runs), *_benchmark_flag(runs), *flags)
+
+
+def explain_command(first: ScoredRun, second: ScoredRun) -> str:
+    return _command("explain", first.folder, second.folder, *_benchmark_flag([first, second]))
+
+
+def score_command(run: ScoredRun) -> str:
+    source: list[str | Path] = [run.folder] if run.stored else ["RUN", "--out", run.folder]
+    return _command("score", *source, "--benchmark", run.benchmark.folder if run.benchmark else LOST)
+
+
+def run_command(run: ScoredRun, stored: StoredRun) -> str:
+    origin = stored.provenance
+    words: list[str | Path] = [run.benchmark.folder if run.benchmark else LOST]
+    words += ["--model", origin.adapter["base"] if origin.adapter else origin.model, "--engine", origin.engine]
+    device = origin.device if origin.engine in _LOADING_ENGINES else None
+    for flag, value in (("--dtype", origin.dtype), ("--device", device), ("--base-url", origin.base_url)):
+        words += [flag, value] if value else []
+    words += ["--chat"] * stored.chat + ["--generate-choices"] * origin.generated_choices
+    for key, value in dict(_options(origin)).items():
+        words += ["--option", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
+    return _command("run", *words, "--out", f"{shown_path(run.folder.absolute())}-again")
+
+
+def _options(origin: Provenance) -> Iterator[tuple[str, Any]]:
+    for key, value in (origin.options or {}).items():
+        if isinstance(value, Mapping):
+            prefix = _LOADING_ENGINES.get(origin.engine, "") if key == "passed" else f"{key}."
+            yield from ((prefix + name, entry) for name, entry in value.items())
+        elif value != "auto":
+            yield key, value
+    if origin.model_commit:
+        yield "revision", origin.model_commit
+    if origin.chat_template_hash and origin.chat_date:
+        yield "chat_date", origin.chat_date
+    if origin.adapter:
+        yield "adapter", "@".join(origin.adapter[key] for key in ("name", "commit") if key in origin.adapter)

@@ -1,0 +1,153 @@
+"""The charts of a board: which there are, and the points in each."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from benchlock_frozen.catalogue import Range
+from benchlock_runner.comparison.lengths import LENGTH, LengthCurve, split_axis, tokens_of
+from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
+from benchlock_runner.comparison.subsets import subset_score
+from benchlock_runner.report.boards import Board
+from benchlock_runner.report.marks import RunMark
+from benchlock_runner.report.wording import interval, length_name, number
+
+DEPTH = "depth"
+SWEEPS = (LENGTH, "count")
+Point = Mapping[str, object]  # a row of a chart's data, as Vega-Lite takes it
+
+
+@dataclass(frozen=True)
+class LengthChart:
+    marks: tuple[RunMark, ...]
+    tokens: tuple[int, ...]
+    span: Range | None
+
+
+@dataclass(frozen=True)
+class DepthChart:
+    sweep: str
+    sizes: tuple[str, ...]
+    depths: tuple[str, ...]
+    span: Range
+    is_reversed: bool
+
+
+@dataclass(frozen=True)
+class ReliabilityChart:
+    mark: RunMark
+
+
+Chart = LengthChart | DepthChart | ReliabilityChart
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    chart: Chart
+    points: Sequence[Point]
+    mark: RunMark | None = None  # if it shows one run
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class View:
+    """Figures that show together."""
+
+    label: str
+    figures: Sequence[Figure]
+    columns: Sequence[str]  # the fields of a point that the table of numbers lists
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+
+    def point(self, **place: object) -> Point:
+        texts = {"score": number(self.value), "interval": interval(self.low, self.high)}
+        return {**place, **vars(self), **texts}
+
+
+def _cell(run: ScoredRun, key: ScoreKey) -> Cell:
+    score = run.by_key[key]
+    return Cell(score.value, score.low, score.high, score.counts.n)
+
+
+def _span(stated: Range, values: Iterable[float | None]) -> Range | None:
+    """A score without bounds keeps the default range, and shows it by lying outside."""
+    is_inside = all(stated[0] <= value <= stated[1] for value in values if value is not None)
+    return stated if is_inside and math.isfinite(stated[1] - stated[0]) else None
+
+
+def length_view(board: Board) -> View | None:
+    by_key: dict[ScoreKey, list[LengthCurve]] = defaultdict(list)
+    for curve in (curve for curve in board.curves if len(curve.scores) > 1):
+        by_key[curve.key].append(curve)
+    runs = {run.label: run for run in board.runs}
+    figures = []
+    for key in sorted(by_key, key=lambda key: not set(by_key[key][0].keys.values()) <= set(board.runs[0].headlines)):
+        scores = [score for curve in by_key[key] for score in curve.scores.values()]
+        span = _span(scores[0].range, (end for score in scores for end in (score.value, score.high)))
+        points = [
+            _cell(runs[curve.run], curve.keys[tokens]).point(
+                run=curve.run, index=board.marks[curve.run].index, tokens=tokens, length=length_name(tokens)
+            )
+            for curve in by_key[key]
+            for tokens in curve.scores
+        ]
+        chart = LengthChart(tuple(board.marks.values()), tuple(by_key[key][0].scores), span)
+        is_reversed = board.runs[0].higher_is_better(next(iter(by_key[key][0].keys.values()))) is False
+        figures.append(Figure(str(key), chart, points, remark="lower is better" * is_reversed))
+    return View("", figures, ("run", "length", "score", "interval", "n")) if figures else None
+
+
+def depth_views(board: Board) -> Iterator[View]:
+    first = board.runs[0]
+    tasks: dict[tuple[ScoreKey, str], list[tuple[ScoreKey, str]]] = defaultdict(list)
+    for key in first.by_key:
+        for sweep in SWEEPS if key.scenario else ():
+            rest, size = split_axis(key.scenario or "", sweep)
+            if size and tokens_of(size):
+                tasks[ScoreKey(split_axis(rest, DEPTH)[0], key.metric), sweep].append((key, size))
+                break
+    for (task, sweep), keys in tasks.items():
+        grids = [
+            {(size, depth): cell for key, size in keys for depth, cell in _by_depth(run, key)} for run in board.runs
+        ]
+        depths = sorted({depth for _, depth in grids[0]}, key=_depth_order)
+        values = [cell.value for grid in grids for cell in grid.values() if cell.value is not None]
+        if len(depths) < 2 or not values:
+            continue
+        sizes = sorted({size for size, _ in grids[0]}, key=lambda size: tokens_of(size) or 0)
+        span = _span(first.by_key[keys[0][0]].range, values) or (min(values), max(values))
+        chart = DepthChart(sweep, tuple(sizes), tuple(depths), span, first.higher_is_better(keys[0][0]) is False)
+        figures = [
+            Figure(
+                mark.label, chart, [cell.point(**{sweep: size}, depth=at) for (size, at), cell in grid.items()], mark
+            )
+            for mark, grid in zip(board.marks.values(), grids, strict=True)
+        ]
+        yield View(str(task), figures, (sweep, "depth", "score", "interval", "n"))
+
+
+def _by_depth(run: ScoredRun, key: ScoreKey) -> Iterator[tuple[str, Cell]]:
+    """Depth is an axis of the scenario's name, or of its instances' ids."""
+    if (depth := split_axis(key.scenario or "", DEPTH)[1]) is not None:
+        yield depth, _cell(run, key)
+        return
+    rows = run.rows(key).frame
+    depths = rows["id"].str.extract(rf"@(?:[^@]*,)?{DEPTH}=([^,@]+)[^@]*$")
+    for depth in depths.drop_nulls().unique(maintain_order=True):
+        subset = rows.filter(depths == depth)
+        yield depth, Cell(*subset_score(run, key, subset), len(subset))
+
+
+def _depth_order(depth: str) -> tuple[float, str]:
+    try:
+        return float(depth), depth
+    except ValueError:
+        return math.inf, depth

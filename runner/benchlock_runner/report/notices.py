@@ -1,0 +1,37 @@
+"""What a reader must know before trusting a board."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from benchlock_runner.comparison.comparability import mismatches
+from benchlock_runner.report.boards import Board
+from benchlock_runner.report.commands import explain_command
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    command: str | None = None
+
+
+def notices(board: Board, boards: Sequence[Board]) -> Iterator[Notice]:
+    for other in boards:
+        if other is not board and other.benchmark == board.benchmark:
+            pair = [entry for entry in boards if entry is board or entry is other]
+            # Judges can set one run of a board against another's, and not the rest.
+            runs = next(runs for runs in product(pair[0].runs, pair[1].runs) if mismatches(*runs))
+            titles, causes = [entry.title for entry in pair], "; ".join(mismatches(*runs))
+            text = f"The scores of {titles[0]} and {titles[1]} do not compare, and are ranked apart: {causes}."
+            yield Notice(text, explain_command(*runs))
+    if board.prompts is None:
+        yield Notice(
+            f"Version {board.version} of {board.benchmark} was not found, so its prompts and sources are not shown."
+            " Name its frozen folder with --benchmark."
+        )
+    if bare := [run.label for run in board.runs if run.stored is None]:
+        yield Notice(
+            f"Only the scores of {', '.join(bare)} were found, so the responses and their origin are not shown."
+        )
+    if board.runs[0].scores.generated_choices:
+        yield Notice("Choices were answered by generating a label, not by log-probabilities.")

@@ -1,0 +1,132 @@
+"""The report as one HTML file that loads nothing else."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from benchlock_runner.comparison.correlations import RankCorrelation
+from benchlock_runner.comparison.lengths import KEEP, split_length
+from benchlock_runner.comparison.scored_runs import ScoreKey
+from benchlock_runner.report import commands, wording
+from benchlock_runner.report.axes import axis_of
+from benchlock_runner.report.boards import Board
+from benchlock_runner.report.facts import benchmark_facts, run_facts
+from benchlock_runner.report.figures import Chart, View, depth_views, length_view
+from benchlock_runner.report.notices import Notice, notices
+from benchlock_runner.report.packing import ROOM, Packed, pack_all
+
+OPENING = "<!doctype html>\n<!-- benchlock report -->"
+FEWEST_CORRELATED_RUNS = 5  # with fewer, not even the same order is significant
+MOST_CORRELATED = 16  # categories: a larger grid is no longer read
+_ASSETS = Path(__file__).parent / "assets"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A board's part of the page."""
+
+    id: str
+    board: Board
+    notices: Sequence[Notice]
+    packed: Packed
+    length_view: View | None
+    depth_views: Sequence[View]
+
+    @property
+    def charts(self) -> list[Chart]:
+        views = [self.length_view, *self.depth_views]
+        return [figure.chart for view in views if view for figure in view.figures]
+
+    @property
+    def correlation_grid(self) -> tuple[list[str], dict[tuple[str, str], RankCorrelation]]:
+        categories = {split_length(key)[0] for key in self.board.runs[0].categories}
+        if len(self.board.runs) < FEWEST_CORRELATED_RUNS or len(categories) > MOST_CORRELATED:
+            return [], {}
+        pairs = {(pair.first, pair.second): pair for pair in self.board.correlations}
+        return list(dict.fromkeys(name for pair in pairs for name in pair)), pairs
+
+
+@dataclass(frozen=True)
+class Page:
+    html: str
+    left_out: Sequence[str]
+
+
+def page_of(boards: Sequence[Board], room: int = ROOM) -> Page:
+    sheets = [
+        Sheet(
+            f"b{index + 1}", board, list(notices(board, boards)), packed, length_view(board), list(depth_views(board))
+        )
+        for index, (board, packed) in enumerate(zip(boards, pack_all(boards, room), strict=True))
+    ]
+    charts = list(dict.fromkeys(chart for sheet in sheets for chart in sheet.charts))
+    scripts, specs = [_asset("navigation.js"), _asset("instance.js") + _asset("browser.js")], []
+    if charts:
+        from benchlock_runner.report.charts import libraries, specification  # seconds to load
+
+        scripts += [libraries(), _asset("charts.js")]
+        specs = list(map(specification, charts))
+    html = (
+        _environment(charts)
+        .get_template("page.html.jinja")
+        .render(
+            sheets=sheets,
+            specs=specs,
+            scripts=list(map(Markup, scripts)),
+            style=Markup(_asset("style.css")),
+            policy=_policy(scripts),
+            command=commands.report_command([run for board in boards for run in board.runs]),
+        )
+    )
+    return Page(html + "\n", [note for sheet in sheets for note in sheet.packed.left_out])
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _policy(scripts: Sequence[str]) -> str:
+    """The browser runs these scripts alone and fetches nothing, whatever a response holds."""
+    hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{entry}'" for entry in hashes)
+    return f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:"
+
+
+def _best_value(board: Board, key: ScoreKey) -> float | None:
+    """None if no run stands out."""
+    values = {value for run in board.runs if (value := run.by_key[key].value) is not None}
+    direction = board.runs[0].higher_is_better(key)
+    return None if direction is None or len(values) < 2 else max(values) if direction else min(values)
+
+
+def _breakable(name: object) -> Markup:
+    """A line may break between the parts of a score's name, though not inside a number."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/,])|(?<=\.)(?=\D)", str(name)))
+
+
+def _environment(charts: Sequence[Chart]) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = (wording.number, wording.interval, wording.counted, wording.count_columns, wording.faults, wording.ties)
+    helpers_of_panels = (wording.effective_length, wording.brief, axis_of, run_facts, benchmark_facts)
+    environment.globals |= {helper.__name__: helper for helper in (*helpers, *helpers_of_panels)}
+    environment.globals |= {
+        "best_value": _best_value,
+        "chart_number": charts.index,
+        "commands": commands,
+        "kept_share": KEEP,
+        "listed_suspects": wording.LISTED_SUSPECTS,
+    }
+    environment.filters |= {"score_command": commands.score_command, "breakable": _breakable}
+    return environment
