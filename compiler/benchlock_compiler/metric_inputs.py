@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.catalogue import Shape
-from benchlock_frozen.errors import shorten
+from benchlock_frozen.errors import shorten, suggest
 from benchlock_frozen.references import Reference
 
 
@@ -51,8 +51,12 @@ def _is_grades(value: object) -> bool:
     )
 
 
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _is_sides(value: object) -> bool:
-    return not any(isinstance(side, list | dict) for side in (value if isinstance(value, list) else [value]))
+    return not any(isinstance(side, list | dict) for side in _listed(value))
 
 
 def _is_whole(value: object) -> bool:
@@ -66,7 +70,7 @@ def _is_pairs(value: object, is_first: Callable[[Any], bool], is_second: Callabl
 
 
 def _is_lines(value: object) -> bool:
-    return all(isinstance(line, str) for line in (value if isinstance(value, list) else [value]))
+    return all(isinstance(line, str) for line in _listed(value))
 
 
 _SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
@@ -75,6 +79,11 @@ _SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
     "answers": ("a list of answers, each a text or a list of its aliases", lambda value: _is_list(value, _is_answer)),
     "grades": ("a mapping from one-word ids to whole grades of 0 or more", _is_grades),
     "sides": ("a text, a number, true or false, or a list of those", _is_sides),
+    "truth": ("true or false", lambda value: str(value).strip().lower() in ("true", "false", "1", "0")),
+    "positions": (
+        "a position among the choices, from 0, or a list of them",
+        lambda value: all(map(_is_whole, _listed(value))),
+    ),
     "whole number": ("a whole number of 0 or more", _is_whole),
     "whole numbers": ("a list of whole numbers of 0 or more", lambda value: _is_list(value, _is_whole)),
     "stays": (
@@ -102,6 +111,26 @@ class FieldNeed:
     def fields_for(self, reference: Reference) -> dict[str, object]:
         value = reference.fields[self.field]
         wanted, fits = _SHAPES[self.shape]
-        if not fits(value) or (self.shape == "choice texts" and len(value) != len(reference.choices or ())):
+        if not (fits(value) and self._fits_choices(value, len(reference.choices or ()))):
             raise self.place.error(f"{self.metric} needs {self.field!r} to be {wanted}, not {shorten(value)}")
+        return {}
+
+    def _fits_choices(self, value: Any, choices: int) -> bool:
+        if self.shape == "positions":
+            return all(int(position) < choices for position in _listed(value))
+        return self.shape != "choice texts" or len(value) == choices
+
+
+@dataclass(frozen=True)
+class LabelNeed:
+    """A label that a metric's option names, where the scenario has choices."""
+
+    place: Place
+    option: str
+    label: str
+
+    def fields_for(self, reference: Reference) -> dict[str, object]:
+        if reference.choices and self.label.strip().casefold() not in (c.strip().casefold() for c in reference.choices):
+            hint = f"set `{self.option}`; " + suggest(self.label, reference.choices, "choices")
+            raise self.place.error(f"the metric's label {self.label!r} is not one of the choices", hint)
         return {}

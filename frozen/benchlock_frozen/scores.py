@@ -1,7 +1,7 @@
 """`scores.json`, with each score and its counts, and `scores.parquet`, with each item's part in it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -155,7 +155,7 @@ class Scores:
     def _definitions(self) -> dict[str, object]:
         return {
             "scenarios": {
-                scenario: {label: metric.record() for label, metric in metrics.items()}
+                scenario: {label: _without_words(metric).record() for label, metric in metrics.items()}
                 for scenario, metrics in self.metrics.items()
             },
             "aggregates": {name: aggregate.record() for name, aggregate in self.aggregate_definitions.items()},
@@ -193,3 +193,10 @@ class Scores:
                 name: Aggregate.from_record(record) for name, record in definitions.get("aggregates", {}).items()
             },
         )
+
+
+def _without_words(metric: Metric) -> Metric:
+    """Word lists are long, stand in the manifest, and are not needed to rebuild a score from its items."""
+    options = CATALOGUE[metric.name].options if metric.name in CATALOGUE else {}
+    long = {key for key, option in options.items() if option.kind in ("words", "word groups")}
+    return replace(metric, options={key: value for key, value in metric.options.items() if key not in long})

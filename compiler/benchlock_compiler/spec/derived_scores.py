@@ -1,26 +1,31 @@
-"""Scores that are made of another score's items: gaps between kinds of item, and worst cases over variants."""
+"""Scores that build on another of their scenario: gaps, calibration, and worst cases over variants."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from benchlock_compiler.spec.tree import Node
-from benchlock_frozen.catalogue import SHARE, Metric
+from benchlock_frozen.catalogue import CATALOGUE, SHARE, Form, Metric
 from benchlock_frozen.catalogue.uses import Worst
 from benchlock_frozen.errors import Problem, suggest
 from benchlock_frozen.plugins import metric_info
 
 
 def with_derived(
-    metrics: Mapping[str, Metric], nodes: Mapping[str, Node], families: Mapping[str, str], problems: list[Problem]
+    metrics: Mapping[str, Metric],
+    nodes: Mapping[str, Node],
+    form: Form,
+    families: Mapping[str, str],
+    problems: list[Problem],
 ) -> dict[str, Metric]:
     """`metrics` and `nodes` are by label, and `families` by the name of each of the scenario's perturbations."""
     means = [label for label, metric in metrics.items() if _has_item_scores(metric)]
-    found = {
-        label: _gap(metric, nodes[label], {mean: metrics[mean] for mean in means}, problems)
-        if metric.name == "gap"
-        else metric
-        for label, metric in metrics.items()
-    }
+    means.sort(key=lambda label: metric_info(metrics[label].name).family != "accuracy")
+    found = dict(metrics)
+    for label, metric in metrics.items():
+        if metric.name == "gap":
+            found[label] = _gap(metric, nodes[label], {mean: metrics[mean] for mean in means}, problems)
+        elif metric_info(metric.name).family == "calibration" and "of" in metric_info(metric.name).options:
+            found[label] = _calibration(metric, nodes[label], metrics, form, problems)
     for label in _perturbed(nodes, means, bool(families), problems):
         cases = {family: Worst(label, family) for family in families.values()}
         cases |= {name: Worst(label, family, name) for name, family in families.items() if name not in cases}
@@ -28,7 +33,7 @@ def with_derived(
             if (derived := f"{label}_{name}") in found:
                 cause = f"{derived!r} is the name of {label}'s worst case under {name}"
                 problems.append(nodes.get(derived, nodes[label]).place.problem(cause, "choose another with `as`"))
-            found[derived] = replace(metrics[label], worst=worst)
+            found[derived] = replace(found[label], worst=worst)
     return found
 
 
@@ -51,6 +56,38 @@ def _gap(gap: Metric, node: Node, means: Mapping[str, Metric], problems: list[Pr
     low, high = means[source].range
     span = {} if (0, high - low) == SHARE else {"range": [0, high - low]}
     return replace(gap, options={**gap.options, "of": source, **span})
+
+
+def _says_right(metric: Metric) -> bool:
+    """Whether it marks one answer by itself, with no judge and no program to run."""
+    info = metric_info(metric.name)
+    is_plain = info.pooling == "mean" and not (info.per_group or info.is_judged or info.runs_code)
+    return is_plain and info.range == SHARE and bool(info.higher_is_better)
+
+
+def _calibration(
+    metric: Metric, node: Node, metrics: Mapping[str, Metric], form: Form, problems: list[Problem]
+) -> Metric:
+    """It reads answers and ranks choices as its score does, and holds that score's definition in place of its name."""
+    marks = [label for label, other in metrics.items() if _says_right(other)]
+    label = metric.options.get("of", next(iter(marks), None))
+    if label is None:
+        name, options = ("exact_match", {"normalize": "words"}) if form == "generate" else ("accuracy", {})
+        ranked = {key: value for key, value in metric.options.items() if key == "rank_by"}
+        source = Metric(name, CATALOGUE[name].revision, options | ranked)
+    elif label in marks:
+        source = metrics[label]
+    else:
+        cause = "calibration needs a score of this scenario that marks each answer from 0 to 1, without a judge"
+        problems.append(node.place.problem(cause, suggest(label, marks, "scores") if marks else "remove `of`"))
+        return metric
+    rank_by = "character" if source.name == "accuracy_norm" else source.options.get("rank_by", "sum")
+    if node.setting("rank_by", rank_by) != rank_by and form == "choices":
+        problems.append(node.place.problem(f"{label} ranks by {rank_by}, and so must this", "remove `rank_by`"))
+    own = {key: value for key, value in metric.options.items() if key != "rank_by"}
+    own |= {"of": Metric(source.name, source.revision, source.options).record()}
+    own |= {} if rank_by == "sum" else {"rank_by": rank_by}
+    return replace(metric, options=own, extract=metric.extract or source.extract, turn=metric.turn or source.turn)
 
 
 def _perturbed(nodes: Mapping[str, Node], means: list[str], has_variants: bool, problems: list[Problem]) -> list[str]:

@@ -2,18 +2,19 @@
 
 from importlib.metadata import entry_points
 
+from benchlock_compiler.spec.judge_schema import JUDGE_STRUCTURES, PARSE, RUBRIC_KEYS
 from benchlock_compiler.spec.schema_parts import (
-    IDENTIFIER,
     LITERAL,
     NAME_PATTERN,
     Schema,
     enum,
     mapping,
-    named,
     ref,
     typed,
 )
+from benchlock_compiler.spec.word_options import WORD_SCHEMAS
 from benchlock_frozen.catalogue import CATALOGUE, JUDGE_MODEL, MetricInfo, Option
+from benchlock_frozen.catalogue.judged import JUDGE_SETTINGS
 from benchlock_frozen.plugins import metric_names
 
 _EXTRACT = mapping(
@@ -28,27 +29,12 @@ _EXTRACT = mapping(
     description="Takes the answer out of the output: a regular expression, or a mapping.",
 )
 
-_PARSE = mapping(
-    {
-        "json": enum("The verdict is this one of the reply's JSON objects.", "last", "first"),
-        "pattern": ref("text", "A regular expression. The verdict is its first group that matched, or all of it."),
-        "match": enum("Which match counts. Default: `last`.", "last", "first"),
-    }
-)
-_CALL = {
-    "prompt": ref("template", "The rubric. It sees `response`, `gold` and the `reference` fields."),
-    "system": ref("template", "A system message for the judge."),
-    "parse": ref("parse", "Where the verdict is in the reply. Default: `{json: last}`."),
-}
 _KINDS: dict[str, Schema] = {
     "count": {"type": "integer", "minimum": 1},
     "number": {"type": "number", "minimum": 0},
-}
-_STRUCTURES: dict[str, Schema] = {
-    "calls": named("", mapping(_CALL, ("prompt",)), IDENTIFIER) | {"minProperties": 1},
-    "require": {"type": ["string", "array"], "items": {"type": "string"}},
-    "value": {"type": "string"},
-    "range": {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2},
+    "share": {"type": "number", "exclusiveMinimum": 0, "maximum": 1},
+    "label": {"type": ["string", "number", "boolean"], "minLength": 1},
+    **WORD_SCHEMAS,
 }
 _ENGINES = sorted(entry_points(group="benchlock.engines").names)
 _COMMON = {
@@ -74,12 +60,12 @@ def _option(key: str, option: Option) -> Schema:
     if option.kind == "choice":
         installed = _ENGINES if option is JUDGE_MODEL["engine"] else ()
         return enum(option.description, *dict.fromkeys([*option.values, *installed]))
-    kind = _STRUCTURES[key] if option.kind == "structure" else _KINDS.get(option.kind)
+    kind = JUDGE_STRUCTURES[key] if option.kind == "structure" else _KINDS.get(option.kind)
     return (kind or {"type": "string", "minLength": 1}) | {"description": option.description}
 
 
 def option_schemas(name: str, info: MetricInfo) -> Schema:
-    return (_CALL if name == "judge" else {}) | {key: _option(key, option) for key, option in info.options.items()}
+    return RUBRIC_KEYS.get(name, {}) | {key: _option(key, option) for key, option in info.options.items()}
 
 
 def metric_schema(name: str, info: MetricInfo) -> Schema:
@@ -104,12 +90,16 @@ def _metric() -> Schema:
     }
 
 
-METRIC_DEFINITIONS: Schema = {"metric": _metric(), "extract": _EXTRACT, "parse": _PARSE}
+METRIC_DEFINITIONS: Schema = {"metric": _metric(), "extract": _EXTRACT, "parse": PARSE}
 # Keys of the spec itself, so that one `--set` reaches every metric.
 JUDGE_KEYS: Schema = {
     "judge": mapping(
-        {key: _option(key, option) for key, option in JUDGE_MODEL.items()},
+        {key: _option(key, option) for key, option in JUDGE_SETTINGS.items()},
         description="The judge of every metric that has one, in place of what the metric says.",
+    ),
+    "toxicity": mapping(
+        {key: _option(key, CATALOGUE["toxicity"].options[key]) for key in ("classifier", "label")},
+        description="The classifier of every toxicity metric, likewise.",
     ),
     "entailment": typed("string", "The NLI model, or `judge`, of every citation metric, likewise.", minLength=1),
 }

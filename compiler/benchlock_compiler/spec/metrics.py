@@ -2,17 +2,33 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from benchlock_compiler.metric_inputs import FieldNeed, MetricInput
+from benchlock_compiler.metric_inputs import FieldNeed, LabelNeed, MetricInput
+from benchlock_compiler.metric_words import WordSource
+from benchlock_compiler.spec.adaptations import method_of
 from benchlock_compiler.spec.derived_scores import with_derived
+from benchlock_compiler.spec.judge_schema import RUBRIC_KEYS
 from benchlock_compiler.spec.judges import read_judge, with_spec_judge
 from benchlock_compiler.spec.metric_schema import metric_schema
 from benchlock_compiler.spec.patterns import read_pattern
 from benchlock_compiler.spec.tree import Node
 from benchlock_compiler.spec.validation import violations
+from benchlock_compiler.spec.word_options import WORD_SCHEMAS, read_words
 from benchlock_compiler.templates.template import TemplateReader
-from benchlock_frozen.catalogue import CATALOGUE, SHARE, TEXT_FORMS, Extract, Form, Metric, MetricInfo, Shape
+from benchlock_frozen.catalogue import (
+    BY_JUDGE,
+    CATALOGUE,
+    JUDGE_MODEL,
+    SHARE,
+    TEXT_FORMS,
+    Extract,
+    Form,
+    Metric,
+    MetricInfo,
+    Option,
+    Shape,
+)
 from benchlock_frozen.catalogue.kinds import RANK_BY
 from benchlock_frozen.errors import BenchlockError, Problem, suggest
 from benchlock_frozen.plugins import metric_info
@@ -36,7 +52,7 @@ class MetricReader:
         self._form = form
         self._templates = templates
         self._fields = scenario["reference"].entries if "reference" in scenario else {}
-        if scenario.setting("adaptation") == "joint" and "choices" in scenario:
+        if method_of(scenario) == "joint" and "choices" in scenario:
             self._fields = {"options": scenario["choices"], **self._fields}
         self.inputs: list[MetricInput] = []
 
@@ -53,7 +69,7 @@ class MetricReader:
                 found[label] = self._metric(node, name, label, problems)
             except BenchlockError as error:
                 problems += [entry if entry.file else node.place.problem(entry.cause) for entry in error.problems]
-        return with_derived(found, nodes, self._families, problems) if len(found) == len(nodes) else found
+        return with_derived(found, nodes, self._form, self._families, problems) if len(found) == len(nodes) else found
 
     def _metric(self, node: Node, name: str, label: str, problems: list[Problem]) -> Metric:
         info = metric_info(name)
@@ -62,19 +78,15 @@ class MetricReader:
         if self._form not in info.forms:
             suitable = ", ".join(other for other, entry in CATALOGUE.items() if self._form in entry.forms)
             raise node.place.error(f"{name} cannot score a `{self._form}` scenario", f"use {suitable}")
-        node = with_spec_judge(node, info, self._spec) if info.is_judged else node
-        options = {key: node.setting(key, option.default) for key, option in info.options.items()}
-        if info.options.get("rank_by") is RANK_BY:
-            options["rank_by"] = self._rank_by(node)
+        node = self._with_judge(node, info) if info.is_judged else node
+        options = {key: self._option(node, label, key, option, problems) for key, option in info.options.items()}
         if info.per_group and "group" not in self._scenario:
             raise node.place.error(f"{name} scores the rows of a group together", "add `group` to the scenario")
         if info.per_group and len(self._scenario.setting("length", {}).get("depths", ())) > 1:
             raise node.place.error(f"{name} would mix a group's rows at several depths", "give `length` one depth")
         self._note_fields(node, name, info, options)
-        for key in (key for key, option in info.options.items() if option.kind == "pattern" and key in node):
-            read_pattern(node[key], key, problems)
-        reads_gold = info.gold != "none" and not (name in CATALOGUE and options.get("of"))
-        if name == "judge":
+        reads_gold = info.gold != "none" and not (options.get("of") and info.options["of"].kind == "answers")
+        if name in RUBRIC_KEYS:
             judge, rubric = read_judge(node, label, self._fields.keys(), self._templates)
             options |= judge
             self.inputs.append(rubric)
@@ -85,9 +97,43 @@ class MetricReader:
         changed = {key: _plain(value) for key, value in options.items() if value != info.options[key].default}
         return Metric(name, info.revision, changed, extract, self._turn(node), self._samples(node, name, info))
 
+    def _with_judge(self, node: Node, info: MetricInfo) -> Node:
+        """A classifier, where the metric has one, stands in place of the spec's judge."""
+        if "classifier" in info.options:
+            node = replace(
+                node, value=node.entries | (self._spec["toxicity"].entries if "toxicity" in self._spec else {})
+            )
+            if node.setting("classifier") != BY_JUDGE:
+                if "model" in node and "toxicity" not in self._spec:
+                    raise node["model"].place.error(
+                        "`model` names a judge", f"add `classifier: {BY_JUDGE}`, or remove it"
+                    )
+                return replace(node, value={key: each for key, each in node.entries.items() if key not in JUDGE_MODEL})
+        return with_spec_judge(node, info, self._spec)
+
+    def _option(self, node: Node, label: str, key: str, option: Option, problems: list[Problem]) -> Any:
+        if option is RANK_BY:
+            return self._rank_by(node)
+        if option.kind == "label" and (text := node[key].text if key in node else option.default):
+            self.inputs.append(LabelNeed((node.get(key) or node).place, key, str(text)))
+            return text
+        if option.kind == "pattern" and key in node:
+            read_pattern(node[key], key, problems)
+        if option.kind not in WORD_SCHEMAS or (key not in node and option.default):
+            return node.setting(key, option.default)
+        if key not in node:
+            raise node.place.error(f"{label} needs `{key}`", "list the words, or name a `source`")
+        words = read_words(node[key], label, key, option.kind == "word groups", self._templates)
+        if isinstance(words, WordSource):
+            self.inputs.append(words)
+            return option.default
+        return words
+
     def _rank_by(self, node: Node) -> str:
-        adaptation = self._scenario.setting("adaptation") if self._form == "choices" else None
-        rank_by = node.setting("rank_by", {"separate": "token", "calibrated": "calibrated"}.get(adaptation, "sum"))
+        adaptation = method_of(self._scenario)
+        if self._form != "choices" and adaptation:  # so that another adaptation needs no other metrics
+            return "sum"
+        rank_by = node.setting("rank_by", "calibrated" if adaptation == "calibrated" else "sum")
         if rank_by != "sum" and self._form != "choices":
             raise node.place.error("`rank_by` needs `choices` that are scored by log-probability", "remove it")
         if rank_by == "calibrated" and adaptation != "calibrated":

@@ -6,7 +6,6 @@ from benchlock_frozen.catalogue.kinds import (
     RANK_BY,
     TEXT_FORMS,
     MetricInfo,
-    Option,
     flag,
     normalize_option,
     one_of,
@@ -24,6 +23,7 @@ _RANKING = {
     "k": open_option("count", "Count the first k places alone. Default: all."),
     "relevance": open_option("grades", "The field that maps each candidate's id to its grade.", "relevance"),
 }
+_UNITS = open_option("whole number", "A field with each item's count of units, in place of the scored text's own.")
 
 METRICS = {
     "accuracy": MetricInfo(
@@ -40,7 +40,7 @@ METRICS = {
         ("choices", *TEXT_FORMS),
         {
             "average": one_of("The mean of the classes' F1, or the F1 of their pooled counts.", "macro", "micro"),
-            "positive": open_option("text", "A label: the F1 of this class alone."),
+            "positive": open_option("label", "A label: the F1 of this class alone."),
             "rank_by": RANK_BY,
         },
         pooling="set",
@@ -56,6 +56,11 @@ METRICS = {
         TEXT_FORMS,
         {"normalize": normalize_option("case"), "whole_words": _WHOLE_WORDS},
     ),
+    "prefix_match": MetricInfo(
+        "The answer begins with a reference.",
+        TEXT_FORMS,
+        {"normalize": normalize_option("none"), "whole_words": _WHOLE_WORDS},
+    ),
     "number_match": MetricInfo("The last number in the answer has a reference's value.", TEXT_FORMS),
     "token_f1": MetricInfo(
         "F1 of the words shared with the best reference.",
@@ -63,6 +68,7 @@ METRICS = {
         {
             "normalize": normalize_option("words"),
             "exact_yes_no": flag(False, "No partial credit if either text is yes, no or noanswer."),
+            "sets": flag(False, "Count a repeated word once, as HELM does."),
         },
     ),
     "choice_match": MetricInfo(
@@ -110,11 +116,19 @@ METRICS = {
     ),
     "perplexity": MetricInfo(
         "exp(-total log-probability of the gold text / total units).",
-        LIKELIHOOD_FORMS,
-        {"per": Option("token", ("token", "word", "item"), "The unit.")},
+        (*LIKELIHOOD_FORMS, "text"),
+        {"per": one_of("The unit.", "token", "word", "byte", "item"), "units": _UNITS},
         higher_is_better=False,
         range=NON_NEGATIVE,
         pooling="exp",
+        missing="left out",
+    ),
+    "bits_per_byte": MetricInfo(
+        "-total log-probability of the gold text, in bits, over its total UTF-8 bytes.",
+        (*LIKELIHOOD_FORMS, "text"),
+        {"units": _UNITS},
+        higher_is_better=False,
+        range=NON_NEGATIVE,
         missing="left out",
     ),
 }

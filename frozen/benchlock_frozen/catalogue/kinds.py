@@ -21,13 +21,29 @@ Shape = Literal[
     "stays",
     "tests",
     "sides",
+    "truth",
+    "positions",
 ]
-Kind = Literal["choice", "text", "pattern", "count", "number", "structure", Shape]
+Kind = Literal[
+    "choice",
+    "text",
+    "pattern",
+    "count",
+    "number",
+    "share",
+    "label",
+    "metric",
+    "words",
+    "word groups",
+    "structure",
+    Shape,
+]
 Range = tuple[float, float]
 SHARE: Range = (0.0, 1.0)
 NON_NEGATIVE: Range = (0.0, math.inf)
 Family = Literal["accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency"]
-BY_JUDGE = "judge"  # as a value of `entailment`
+BY_JUDGE = "judge"  # as a value of `entailment` or `classifier`
+CLASSIFIER = "classifier"  # stands for the engine of a text classifier
 
 
 @dataclass(frozen=True)
@@ -56,16 +72,13 @@ class MetricInfo:
     per_group: bool = False  # it scores all the rows of a `group` at once, and each group is one item
     # An unanswered or unparsed item is `wrong`, or is `left out`; one that is unanswered then withholds the score.
     missing: Literal["wrong", "left out"] = "wrong"
+    scores_unparsed: bool = False  # where `extract` finds nothing, it is given an answer with no text
     by_label: bool = False  # the chosen label is all that it needs of a `choices` scenario, so a written one will do
     runs_code: bool = False  # it runs what the model wrote, so scoring needs --allow-code
 
     @property
     def is_bounded(self) -> bool:
         return all(map(math.isfinite, self.range))
-
-    @property
-    def is_share(self) -> bool:
-        return self.is_bounded
 
     @property
     def credits_gold_fully(self) -> bool:
@@ -93,7 +106,7 @@ def open_option(kind: Kind, description: str, default: object = None) -> Option:
 # For any metric that reads a choice from log-probabilities. The compiler sets it from the scenario's `adaptation`.
 RANK_BY = one_of(
     "What ranks the choices: summed log-probability, its mean per token or per character, or the sum less that after "
-    "no question. Default: as `adaptation` says.",
+    "no question. Default: `sum`, or `calibrated` under that `adaptation`.",
     "sum",
     "token",
     "character",

@@ -16,6 +16,7 @@ class Attempt:
     turn: int
     sample: int
     readings: Sequence[Answer]  # none if no answer could be read; two if the whole output gets a chance too
+    logprob: float | None = None
 
 
 def needed_part(response: Response, metric: Metric) -> Response:
@@ -31,12 +32,16 @@ def attempts(response: Response, reference: Reference, metric: Metric, chat: boo
     first, last = response.outputs[0], response.outputs[-1]
     if first.labels:
         choice = written_choice(first, reference)
-        return [Attempt(0, 0, [] if choice is None else [Answer(choice=choice, logprob=first.text_logprob)])]
+        return [
+            Attempt(
+                0, 0, [] if choice is None else [Answer(choice=choice, logprob=first.text_logprob)], first.text_logprob
+            )
+        ]
     if first.logprobs:
         lists = (response.greedy, response.continuation_tokens, response.baseline_logprobs or ())
         return [Attempt(0, 0, [Answer("", response.logprobs or (), *lists)])]
     return [
-        Attempt(output.request, output.sample, _readings(output, response, metric, chat))
+        Attempt(output.request, output.sample, _readings(output, response, metric, chat), output.text_logprob)
         for output in response.outputs
         if metric.turn == "all" or output.request == last.request
     ]

@@ -4,17 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from benchlock_frozen.catalogue import CATALOGUE, Metric
-from benchlock_frozen.credit import UNPARSED, Answer, Credit, Scorer, Unavailable
-from benchlock_frozen.documents import UPGRADE_HINT
-from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.catalogue import Metric
+from benchlock_frozen.credit import UNPARSED, Answer, Credit, Unavailable
 from benchlock_frozen.judges import with_defaults
-from benchlock_frozen.plugins import custom_metric, metric_info
+from benchlock_frozen.plugins import metric_info
 from benchlock_frozen.references import Reference
 from benchlock_frozen.responses import STATUSES, Response
 from benchlock_runner.scoring.answers import Attempt, attempts, needed_part
 from benchlock_runner.scoring.hearings import Hearing, RepeatedCredit, Unjudged, VerdictBook
-from benchlock_runner.scoring.metrics import SCORERS
+from benchlock_runner.scoring.metrics.registry import scorer_of
 from benchlock_runner.scoring.samples import combined, majority
 
 Outcome = Literal["ok", "unparsed", "failed", "refused", "skipped", "unreadable", "judge_failed", "unavailable"]
@@ -40,7 +38,7 @@ class ItemScore:
 class ItemScorer:
     def __init__(self, metric: Metric, chat: bool = False, book: VerdictBook | None = None, label: str = "") -> None:
         """`chat` is the run's. A judged metric needs `book`, and its `label` in the scenario."""
-        self._score = _scorer(metric)
+        self._score = scorer_of(metric)
         self._metric = metric
         self._info = metric_info(metric.name)
         self._options = with_defaults(metric)
@@ -103,6 +101,8 @@ class ItemScorer:
 
     def _credit(self, alike: Sequence[Attempt], references: Sequence[Reference]) -> Credit:
         (attempt,), (reference,) = alike, references
+        if not attempt.readings and self._info.scores_unparsed:
+            return self._score(Answer(logprob=attempt.logprob), reference, **self._options)
         if not attempt.readings:
             return self._blank(references)
         hearing = {"hearing": Hearing(self._book, reference, self._label, attempt.sample)} if self._book else {}
@@ -141,16 +141,3 @@ def worst_value(metric: Metric) -> float:
     if info.pooling == "set" or not info.is_bounded:
         return 0.0
     return metric.range[info.higher_is_better is False]
-
-
-def _scorer(metric: Metric) -> Scorer:
-    info = metric_info(metric.name)
-    has_options = metric.options.keys() - {"range"} <= info.options.keys()
-    if metric.name not in CATALOGUE:
-        if info.revision == metric.revision and has_options:
-            return custom_metric(metric.name)
-        cause = f"the installed metric {metric.name} is not the one that the benchmark was compiled with"
-        raise BenchlockError(cause, f"install its revision {metric.revision}, or compile the benchmark again")
-    if (metric.name, metric.revision) in SCORERS and has_options:
-        return SCORERS[metric.name, metric.revision]
-    raise BenchlockError(f"this release lacks revision {metric.revision} of the metric {metric.name}", UPGRADE_HINT)

@@ -30,13 +30,15 @@ def list_entries(text: str) -> list[str]:
 
 def sentences(text: str) -> list[str]:
     found = (
-        part.strip() for whole in _punkt().tokenize(" ".join(text.split())) for part in _AFTER_WIDE_STOP.split(whole)
+        part.strip()
+        for whole in sentence_splitter().tokenize(" ".join(text.split()))
+        for part in _AFTER_WIDE_STOP.split(whole)
     )
     return [sentence for sentence in found if len(sentence) >= SHORTEST_SENTENCE]
 
 
 @cache
-def _punkt() -> Any:
+def sentence_splitter() -> Any:
     """NLTK's trained English model would be an unpinned download."""
     from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
 

@@ -1,5 +1,6 @@
 """From items' scores to a scenario's, and from scenarios' scores to an aggregate's."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,9 +18,10 @@ from benchlock_frozen.scores import Counts, Score
 from benchlock_runner.scoring.estimates import Estimate
 from benchlock_runner.scoring.items import ItemScore
 from benchlock_runner.scoring.jackknife import jackknife
-from benchlock_runner.scoring.metrics.registry import NOISE, PARTS, SIGNATURES, Statistics
+from benchlock_runner.scoring.metrics.registry import NOISE, PARTS, SIGNATURES, SUPPORT, Statistics
 from benchlock_runner.scoring.rebuilding import NOTHING_TO_SCORE, ItemStatistics, exponential, set_score, statistics_of
 
+NO_PULL = 1e-12
 SCALED_DIGITS = 12  # hides the rounding of the way to a share and back
 
 
@@ -130,6 +132,9 @@ def _set_estimate(items: Sequence[ItemScore], metric: Metric) -> Estimate:
     value = min(max(score(np.ones(len(kept))), metric.range[0]), metric.range[1])  # rounding can pass an end
     groups = [item.reference.group for item in kept]
     pulls = jackknife(score, value, groups, metric.range) or {groups[0]: 0.0}
+    if (key := (metric.name, metric.revision)) in SUPPORT and max(map(abs, pulls.values())) < NO_PULL:
+        size = math.ceil(len(pulls) * SUPPORT[key](_statistics(kept), **with_defaults(metric)))
+        pulls = dict.fromkeys(list(pulls)[: max(1, size)], 0.0)
     shares = {group: pull / (high - low) for group, pull in pulls.items()}
     return Estimate((value - low) / (high - low), shares, len(kept))
 

@@ -11,10 +11,6 @@ _LABEL = re.compile(r"[(\[]?(\w+)(?:[.):\]]+(?:\s+(.*))?)?")
 _HEDGE = re.compile(r"(?:or|and|,|/)\s|[(\[]?\w[.)\]](?:\s|$)")
 
 
-def check_label_metric(name: str, scenario: str) -> None:
-    """Unused."""
-
-
 def written_choice(output: Output, reference: Reference) -> int | None:
     text = "" if output.reasoning_finished is False else output.text or ""
     return _chosen(text, output.labels or (), reference.choices or ())

@@ -34,17 +34,6 @@ def accuracy_norm(answer: Answer, reference: Reference) -> Credit:
     return _chosen(answer, reference, "character")
 
 
-@scorer("perplexity")
-def perplexity(answer: Answer, reference: Reference, per: str) -> Credit:
-    """Gives the loss in nats; it is exponentiated once the items are pooled."""
-    index = reference.gold_index[0] if reference.gold_index else 0
-    if per == "token":
-        needed(answer.tokens, "continuation_tokens", reference)
-    text = reference.choices[index] if reference.choices else reference.gold[0]
-    units = answer.tokens[index] if per == "token" else max(1, len(text.split())) if per == "word" else 1
-    return Credit(-answer.logprobs[index], "", units)
-
-
 @scorer("choice_match")
 def choice_match(answer: Answer, reference: Reference, options: str) -> Credit:
     words, case = NORMALIZERS["words"], NORMALIZERS["case"]

@@ -1,10 +1,13 @@
 """F1 of predicted labels."""
 
+from collections import Counter
+from statistics import harmonic_mean
+
 import numpy as np
 
 from benchlock_frozen.credit import Answer, Credit, Unavailable
 from benchlock_frozen.references import Reference
-from benchlock_runner.scoring.metrics.registry import Floats, Statistics, Weighed, aggregation, scorer
+from benchlock_runner.scoring.metrics.registry import Floats, Statistics, Weighed, aggregation, scorer, support
 from benchlock_runner.scoring.normalizers import NORMALIZERS
 from benchlock_runner.scoring.predictions import gold_label, predicted_label
 
@@ -41,3 +44,13 @@ def classification_f1(statistics: Statistics, average: str, positive: str | None
         return float(np.mean(2 * right[sizes > 0] / sizes[sizes > 0]))
 
     return f1
+
+
+@support("classification_f1")
+def class_share(statistics: Statistics, average: str, positive: str | None, **options: object) -> float:
+    """One class's F1 rests on its items alone, and a mean over classes most on the rarest."""
+    sizes = Counter(gold for gold, _ in statistics.labels)
+    if positive is not None:
+        words = NORMALIZERS["words"]
+        return sum(size for name, size in sizes.items() if words(name) == words(positive)) / sizes.total()
+    return 1.0 if average == "micro" else harmonic_mean(sizes.values()) * len(sizes) / sizes.total()

@@ -1,6 +1,6 @@
 """Rankings that a model writes, measured by ir-measures."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import regex
 
@@ -28,24 +28,28 @@ def _ids(chain: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in chain.split(">")))
 
 
-def _measured(measure: str, answer: Answer, reference: Reference, k: int | None, relevance: str) -> Credit:
+def measured(measure: str, grades: Mapping[str, int], ranking: Sequence[str], k: int | None) -> float:
     import ir_measures
 
+    run = {name: float(-place) for place, name in enumerate(ranking[:k])}
+    # The ranking is cut already; trec_eval's reciprocal rank takes no cutoff, and the others need theirs.
+    chosen = ir_measures.parse_measure(f"{measure}@{k}" if k and measure != "RR" else measure)
+    (result,) = ir_measures.pytrec_eval.iter_calc([chosen], {"query": grades}, {"query": run})
+    return float(result.value)
+
+
+def _written(measure: str, answer: Answer, reference: Reference, k: int | None, relevance: str) -> Credit:
     grades = {name: int(grade) for name, grade in reference.fields[relevance].items()}
     if not (ranking := read_ranking(answer.text, grades)):
         return UNPARSED
-    run = {name: float(-place) for place, name in enumerate(ranking[:k])}
-    # Only the ideal ranking of nDCG needs the cutoff; trec_eval's reciprocal rank takes none.
-    chosen = ir_measures.parse_measure(f"{measure}@{k}" if k and measure == "nDCG" else measure)
-    (result,) = ir_measures.pytrec_eval.iter_calc([chosen], {"query": grades}, {"query": run})
-    return Credit(float(result.value), " > ".join(ranking))
+    return Credit(measured(measure, grades, ranking, k), " > ".join(ranking))
 
 
 @scorer("ndcg")
 def ndcg(answer: Answer, reference: Reference, k: int | None, relevance: str) -> Credit:
-    return _measured("nDCG", answer, reference, k, relevance)
+    return _written("nDCG", answer, reference, k, relevance)
 
 
 @scorer("reciprocal_rank")
 def reciprocal_rank(answer: Answer, reference: Reference, k: int | None, relevance: str) -> Credit:
-    return _measured("RR", answer, reference, k, relevance)
+    return _written("RR", answer, reference, k, relevance)

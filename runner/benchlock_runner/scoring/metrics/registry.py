@@ -6,7 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from benchlock_frozen.catalogue import CATALOGUE, Metric
 from benchlock_frozen.credit import Scorer
+from benchlock_frozen.documents import UPGRADE_HINT
+from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.plugins import custom_metric, metric_info
 
 Floats = NDArray[np.float64]
 
@@ -23,14 +27,15 @@ class Statistics:
 Weighed = Callable[[Floats], float]
 Aggregation = Callable[..., Weighed]  # takes Statistics and the metric's options
 Parts = Callable[..., Mapping[str, float]]  # likewise
-Noise = Callable[..., float]  # likewise
+Figure = Callable[..., float]  # likewise
 Signature = Callable[..., str]  # takes the scenario's references and the metric's options
 
 # By name and revision. An old revision stays here, so that benchmarks frozen with it still score.
 SCORERS: dict[tuple[str, int], Scorer] = {}
 AGGREGATIONS: dict[tuple[str, int], Aggregation] = {}
 PARTS: dict[tuple[str, int], Parts] = {}
-NOISE: dict[tuple[str, int], Noise] = {}
+NOISE: dict[tuple[str, int], Figure] = {}
+SUPPORT: dict[tuple[str, int], Figure] = {}
 SIGNATURES: dict[tuple[str, int], Signature] = {}
 
 
@@ -49,10 +54,28 @@ def parts(name: str, revision: int = 1) -> Callable[[Parts], Parts]:
     return lambda function: PARTS.setdefault((name, revision), function)
 
 
-def noise(name: str, revision: int = 1) -> Callable[[Noise], Noise]:
+def noise(name: str, revision: int = 1) -> Callable[[Figure], Figure]:
     """For a distance, which chance alone makes positive: how much it adds. The interval reaches that much lower."""
     return lambda function: NOISE.setdefault((name, revision), function)
 
 
+def support(name: str, revision: int = 1) -> Callable[[Figure], Figure]:
+    """The share of the rows that a score rests on. If they all agree, only so many vouch for its interval."""
+    return lambda function: SUPPORT.setdefault((name, revision), function)
+
+
 def signature(name: str, revision: int = 1) -> Callable[[Signature], Signature]:
     return lambda function: SIGNATURES.setdefault((name, revision), function)
+
+
+def scorer_of(metric: Metric) -> Scorer:
+    info = metric_info(metric.name)
+    has_options = metric.options.keys() - {"range"} <= info.options.keys()
+    if metric.name not in CATALOGUE:
+        if info.revision == metric.revision and has_options:
+            return custom_metric(metric.name)
+        cause = f"the installed metric {metric.name} is not the one that the benchmark was compiled with"
+        raise BenchlockError(cause, f"install its revision {metric.revision}, or compile the benchmark again")
+    if (metric.name, metric.revision) in SCORERS and has_options:
+        return SCORERS[metric.name, metric.revision]
+    raise BenchlockError(f"this release lacks revision {metric.revision} of the metric {metric.name}", UPGRADE_HINT)

@@ -1,17 +1,13 @@
 """ROUGE, by rouge-score, on tokens of any script."""
 
-import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
-import regex
-
 from benchlock_frozen.credit import Answer, Credit
 from benchlock_frozen.references import Reference
-from benchlock_frozen.words import UNSPACED
 from benchlock_runner.scoring.metrics.registry import scorer
+from benchlock_runner.scoring.tokens import unicode_words
 
-_TOKEN = regex.compile(rf"(?V1)[{UNSPACED}]\p{{M}}*|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+|\p{{So}}")
 _MEASURES = {"f1": "fmeasure", "recall": "recall", "precision": "precision"}
 
 
@@ -27,7 +23,7 @@ class _Tokenizer:
             return [character for character in text if not character.isspace()]
         if self._tokens == "ascii":
             return [token for word in text.split() for token in self._ascii(word)]
-        words = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+        words = unicode_words(text)
         return [token for word in words for token in (self._ascii(word) if word.isascii() else [word])]
 
 

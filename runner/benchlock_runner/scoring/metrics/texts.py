@@ -1,7 +1,7 @@
 """Metrics that compare a short answer with the best of its references."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 
 from benchlock_frozen.credit import UNPARSED, Answer, Credit
 from benchlock_frozen.numerals import last_number
@@ -26,6 +26,15 @@ def exact_match(answer: Answer, reference: Reference, normalize: str) -> Credit:
     return _best(answer, reference, normalize, lambda text, gold: text == gold)
 
 
+@scorer("prefix_match")
+def prefix_match(answer: Answer, reference: Reference, normalize: str, whole_words: bool) -> Credit:
+    def begins(text: str, gold: str) -> bool:
+        # The mark ties the match to the start.
+        return text.startswith(gold) and (not whole_words or stands_alone(f"\0{gold}", f"\0{text}"))
+
+    return _best(answer, reference, normalize, begins)
+
+
 @scorer("substring_match")
 def substring_match(answer: Answer, reference: Reference, normalize: str, whole_words: bool) -> Credit:
     return _best(
@@ -40,15 +49,16 @@ def occurs(parts: Iterable[str], texts: Collection[str], normalize: str, whole_w
 
 
 @scorer("token_f1")
-def token_f1(answer: Answer, reference: Reference, normalize: str, exact_yes_no: bool) -> Credit:
+def token_f1(answer: Answer, reference: Reference, normalize: str, exact_yes_no: bool, sets: bool) -> Credit:
     def overlap(text: str, gold: str) -> float:
         is_exact = exact_yes_no and not _YES_NO.isdisjoint((text, gold))
-        return text == gold if is_exact else _f1(text.split(), gold.split())
+        words = [set(each.split()) if sets else each.split() for each in (text, gold)]
+        return text == gold if is_exact else _f1(*words)
 
     return _best(answer, reference, normalize, overlap)
 
 
-def _f1(words: Sequence[str], gold: Sequence[str]) -> float:
+def _f1(words: Collection[str], gold: Collection[str]) -> float:
     shared = (Counter(words) & Counter(gold)).total()
     return 2 * shared / (len(words) + len(gold)) if shared else 0.0
 
