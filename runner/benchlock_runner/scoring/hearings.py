@@ -46,7 +46,8 @@ class VerdictBook:
         self.used: list[Verdict] = []
         for verdict in self._stored:
             replies = self._replies[verdict.question.judge].setdefault(verdict.source, {})
-            if not (judges and verdict.reply.status == "failed"):
+            can_be_retried = judges and verdict.question.judge.engine != "replay"  # an edited file is another judge
+            if not (can_be_retried and verdict.reply.status == "failed"):
                 replies[verdict.question] = verdict.reply
 
     @property

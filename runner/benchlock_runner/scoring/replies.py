@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -20,7 +21,7 @@ _SPACES_AND_QUOTES = regex.compile(r"""[\s"'`*\\\p{Pi}\p{Pf}]""")
 # Strictly, and then as FastChat reads them: by the first of its patterns that matches anywhere.
 _MARKS = {"rating": r"\[\[ *(-?\d+(?:\.\d*)?) *\]\]", "winner": r"\[\[ *([ABC]) *\]\]"}
 _OFFICIAL_MARKS = {
-    "rating": (r"\[\[(\d+\.?\d*)\]\]", r"\[(\d+\.?\d*)\]"),
+    "rating": (r"\[\[(\d+(?:\.\d*)?)\]\]", r"\[(\d+(?:\.\d*)?)\]"),
     "winner": (r"\[\[(A)\]\]", r"\[\[(B)\]\]", r"\[\[(C)\]\]"),
 }
 _NONE = "the reply holds no verdict"
@@ -104,23 +105,26 @@ def _folded(text: str) -> str:
 
 def _objects(text: str, nested: bool = False) -> Iterator[object]:
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+    closings, last_brace = _closings(text), text.rfind("}")
     position = 0
     while start := _OBJECT_START.search(text, position):
-        try:
-            value, end = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            value, end = _BROKEN, None
-        position = start.end() if nested else end or _closing(text, start.start()) or start.end()
+        value, end = _BROKEN, None
+        if start.start() < last_brace:  # a model that loops may open thousands
+            with suppress(ValueError, RecursionError):
+                value, end = decoder.raw_decode(text, start.start())
+        position = start.end() if nested else end or closings.get(start.start()) or start.end()
         yield value
 
 
-def _closing(text: str, start: int) -> int | None:
-    depth = 0
-    for brace in _BRACE.finditer(text, start):
-        depth += 1 if brace[0] == "{" else -1
-        if not depth:
-            return brace.end()
-    return None
+def _closings(text: str) -> dict[int, int]:
+    """Where each brace's partner ends."""
+    closings, opened = {}, []
+    for brace in _BRACE.finditer(text):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif opened:
+            closings[opened.pop()] = brace.end()
+    return closings
 
 
 def _without_repeats(pairs: Sequence[tuple[str, object]]) -> dict[str, object]:
