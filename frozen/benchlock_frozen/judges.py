@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from benchlock_frozen.catalogue import BY_JUDGE, Metric
+from benchlock_frozen.catalogue.kinds import CLASSIFIER
 from benchlock_frozen.plugins import metric_info
 
 NLI = "nli"  # stands for the engine of an entailment model
+ENCODERS = (NLI, CLASSIFIER)  # they get a text, not a prompt
 SOLE_CALL = "verdict"  # the name of a metric's own `prompt`
 PAIRWISE = "pairwise"  # the name of the rubric that compares two responses
 WIN_RATE = "win_rate"
@@ -26,12 +28,14 @@ class JudgeModel:
     def of(cls, options: Mapping[str, Any]) -> Self:
         if options.get("entailment", BY_JUDGE) != BY_JUDGE:
             return cls(NLI, options["entailment"])
+        if options.get("classifier", BY_JUDGE) != BY_JUDGE:
+            return cls(CLASSIFIER, options["classifier"])
         return cls(options["engine"], options["model"])
 
     @property
     def is_local(self) -> bool:
         """Whether its weights are a folder's or the hub's."""
-        return self.engine in (NLI, "transformers", "vllm")
+        return self.engine in (*ENCODERS, "transformers", "vllm")
 
     @property
     def is_remote(self) -> bool:

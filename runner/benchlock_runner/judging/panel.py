@@ -12,7 +12,7 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, file_digest, keyed_integer, present
 from benchlock_frozen.hub_files import optional_file, pinned_revision
 from benchlock_frozen.instances import Decoding, Instance, Part, Request
-from benchlock_frozen.judges import NLI, JudgeModel
+from benchlock_frozen.judges import ENCODERS, NLI, JudgeModel
 from benchlock_frozen.pins import Pins
 from benchlock_frozen.responses import Output
 from benchlock_frozen.verdicts import Call, JudgeSource, Question, Reply
@@ -22,6 +22,7 @@ from benchlock_runner.execution.engines.api.engine import ApiEngine
 from benchlock_runner.execution.engines.checkpoints.checkpoint import find_checkpoint
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.session import Session
+from benchlock_runner.judging.classifier import ClassifierEngine
 from benchlock_runner.judging.entailment import EntailmentEngine
 from benchlock_runner.scoring.fencing import disarmed
 
@@ -107,7 +108,7 @@ class Panel:
         given = self._settings.options
         hardware = {key: given[key] for key in ("device", "dtype") if key in given and judge.is_local}
         own = {key: value for key, value in given.items() if key not in ("device", "dtype")}
-        return hardware | ({} if judge.engine in (NLI, "replay") else own)
+        return hardware | ({} if judge.engine in (*ENCODERS, "replay") else own)
 
     def _revision(self, judge: JudgeModel) -> str | None:
         if judge not in self._revisions:
@@ -123,12 +124,13 @@ class Panel:
             options |= present(revision=self._revision(judge))
         name = judge.hub_name[0] if judge.is_local else judge.model
         base_url = self._settings.base_url if judge.is_remote else None
-        if judge.engine == NLI:
-            return EntailmentEngine(EngineSettings(name, dtype, device, options, engine=NLI))
+        if judge.engine in ENCODERS:
+            kind = EntailmentEngine if judge.engine == NLI else ClassifierEngine
+            return kind(EngineSettings(name, dtype, device, options, engine=judge.engine))
         return open_engine(judge.engine, EngineSettings(name, dtype, device, options, base_url=base_url))
 
     def _special_tokens(self, judge: JudgeModel) -> list[str]:
-        if not judge.is_local or judge.engine == NLI:
+        if not judge.is_local or judge.engine in ENCODERS:
             return []
         tokens: set[str] = set()
         for file, key in (("tokenizer.json", "added_tokens"), ("tokenizer_config.json", "added_tokens_decoder")):

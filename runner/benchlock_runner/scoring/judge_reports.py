@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Sequence
 from itertools import combinations
 
-from benchlock_frozen.judges import NLI, JudgeModel
+from benchlock_frozen.judges import ENCODERS, JudgeModel
 from benchlock_frozen.scores import JudgeReport
 from benchlock_frozen.verdicts import JudgeSource, Verdict
 from benchlock_runner.scoring.items import ItemScore
@@ -26,7 +26,7 @@ def judge_report(judge: JudgeModel, items: Sequence[ItemScore], verdicts: Sequen
         source.model_hash,
         source.base_url,
         sorted({verdict.reply.served_by for verdict in verdicts if verdict.reply.served_by}) or None,
-        split=sum(map(_was_split, verdicts)) if judge.engine == NLI else None,
+        split=sum(map(_was_split, verdicts)) if judge.engine in ENCODERS else None,
         unreadable_repeats=sum(values.count(None) for values in repeats) or None,
         disagreement=statistics.fmean(not math.isclose(*pair) for pair in pairs) if pairs else None,
         deviation=math.sqrt(statistics.fmean(map(statistics.variance, several))) if several else None,
