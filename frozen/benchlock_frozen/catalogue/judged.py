@@ -31,6 +31,7 @@ _JUDGE = {
     "range": open_option("structure", "The lowest and the highest value.", list(SHARE)),
     "repeats": open_option("count", "How often each prompt is put. The score is the mean.", 1),
     "fence": _FENCE,
+    "pairwise": open_option("structure", "The `prompt` and `system` with which `battle` compares two runs."),
 }
 _WIN_RATE = {
     **JUDGE_SETTINGS,
