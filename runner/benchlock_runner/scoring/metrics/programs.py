@@ -21,7 +21,7 @@ def passes_tests(
         return UNPARSED
     built = compile_cpp(f"{reference.fields[preamble] if preamble else ''}\n{answer.text}\n", language)
     if built.stop or built.status != 0:
-        return Credit(0.0, "does not compile")
+        return Credit(0.0, f"the compiler {built.stop}" if built.stop else "does not compile")
     for number, (given, expected) in enumerate(reference.fields[tests], 1):
         ending = run_program(built.stdout, _stream(given), Limits(seconds, megabytes))
         if ending.stop or ending.stdout != _stream(expected):
