@@ -11,6 +11,7 @@ from benchlock_compiler.instantiation import Instantiator
 from benchlock_compiler.items import Item, first_units, sampled_units
 from benchlock_compiler.length.tokenizers import Tokenizers
 from benchlock_compiler.library import project_folder
+from benchlock_compiler.metric_words import with_words
 from benchlock_compiler.recipe import recipe
 from benchlock_compiler.rendering import Materials
 from benchlock_compiler.sources.mirror import Mirror
@@ -97,7 +98,8 @@ def _add_scenario(
     notices, perturbed = instantiator.finish()
     material = [tokenizer and tokenizers.content_hash(tokenizer), distractors and distractors.content_hash]
     made_from, ignore = recipe(scenario, table, pool, material), sorted(scenario.ignore)
-    frozen = FrozenScenario(count, reference_hash, scenario.metrics, made_from, ignore, notices, perturbed)
+    metrics = with_words(scenario.metrics, scenario.metric_inputs, sources.rows)
+    frozen = FrozenScenario(count, reference_hash, metrics, made_from, ignore, notices, perturbed)
     writer.add_scenario(scenario.name, frozen)
     inspector.notices.update(notices)
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from benchlock_compiler.draws import Pick
 from benchlock_compiler.metric_inputs import MetricInput
+from benchlock_compiler.metric_words import word_sources
 from benchlock_compiler.sources.model import Source
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.templates.template import Template
@@ -215,7 +216,8 @@ class Scenario:
         joins = (*self.joins, *(self.shots.joins if self.shots else ()))
         distractors = [self.length.distractors.source] if self.length and self.length.distractors else []
         words = filter(None, (perturbation.words for perturbation in self.perturbations))
-        return [self.source, *(join.source for join in joins), *pool, *distractors, *words]
+        lists = (entry.source for entry in word_sources(self.metric_inputs))
+        return [self.source, *(join.source for join in joins), *pool, *distractors, *words, *lists]
 
     @property
     def tokenizer(self) -> TokenizerName | None:
