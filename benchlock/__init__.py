@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from benchlock.arena import Battles, battle, bias, rate
     from benchlock.labels import agreement
     from benchlock.listing import list_benchmarks
+    from benchlock.reporting import report
     from benchlock.results import Benchmark, Run
     from benchlock.review import Diff, check, diff, verify
     from benchlock_compiler.draws import Draw
@@ -40,6 +41,7 @@ __all__ = [
     "list_benchmarks",
     "metric",
     "rate",
+    "report",
     "run",
     "score",
     "show",
@@ -55,6 +57,7 @@ _HOMES = (
     "benchlock.review",
     "benchlock.labels",
     "benchlock.arena",
+    "benchlock.reporting",
 )
 
 

@@ -28,6 +28,7 @@ _IGNORED = {
     ".gitignore": (
         *("__pycache__/", "/.pytest_cache/", "/runs/"),
         *("/artifacts/frozen/*", "/artifacts/runs/*/*/*", "!/artifacts/runs/*/*/scores.json"),
+        *("/artifacts/report.html", "/artifacts/plots/", "/dvc_plots/", "/report.html"),
     ),
     ".dvcignore": ("__pycache__",),
 }

@@ -54,6 +54,7 @@ class Dependencies:
     tokenizers: list[str]  # on the hub, and not named by their commit
     judges: list[JudgeModel]  # which scoring asks
     runs_code: bool  # whether scoring runs what a model wrote
+    has_lengths: bool  # whether scores can be plotted against length
 
 
 def dependencies(path: Path, options: CompileOptions) -> Dependencies:
@@ -79,6 +80,7 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
         sorted({name.text for name in tokenizers if not (name.file or is_commit(name.text.partition("@")[2]))}),
         judges=judges_of(metrics),
         runs_code=any(metric_info(metric.name).runs_code for metric in metrics),
+        has_lengths=any("length" in scenario.axes for scenario in spec.scenarios),
     )
 
 
