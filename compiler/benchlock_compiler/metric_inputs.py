@@ -76,6 +76,11 @@ def _is_lines(value: object) -> bool:
 _SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
     "text field": ("a text", _is_text),
     "choice texts": ("a list with a text for each of `choices`", lambda value: _is_list(value, _is_text)),
+    "texts": ("a list of texts", lambda value: _is_list(value, lambda text: isinstance(text, str))),
+    "credits": (
+        "a list with a number from 0 to 1 for each of `choices`",
+        lambda value: _is_list(value, lambda credit: isinstance(credit, int | float) and 0 <= credit <= 1),
+    ),
     "answers": ("a list of answers, each a text or a list of its aliases", lambda value: _is_list(value, _is_answer)),
     "grades": ("a mapping from one-word ids to whole grades of 0 or more", _is_grades),
     "sides": ("a text, a number, true or false, or a list of those", _is_sides),
@@ -118,7 +123,7 @@ class FieldNeed:
     def _fits_choices(self, value: Any, choices: int) -> bool:
         if self.shape == "positions":
             return all(int(position) < choices for position in _listed(value))
-        return self.shape != "choice texts" or len(value) == choices
+        return self.shape not in ("choice texts", "credits") or len(value) == choices
 
 
 @dataclass(frozen=True)

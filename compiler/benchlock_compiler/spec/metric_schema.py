@@ -2,6 +2,7 @@
 
 from importlib.metadata import entry_points
 
+from benchlock_compiler.spec.extraction_steps import PATTERNS, STEP
 from benchlock_compiler.spec.judge_schema import JUDGE_STRUCTURES, PARSE, RUBRIC_KEYS
 from benchlock_compiler.spec.schema_parts import (
     LITERAL,
@@ -25,8 +26,10 @@ _EXTRACT = mapping(
         "or_whole": typed("boolean", "Score the whole output too, and take the better of the two."),
         "literal": LITERAL,
     },
-    type=["string", "object"],
-    description="Takes the answer out of the output: a regular expression, or a mapping.",
+    type=["string", "object", "array"],
+    items=ref("step"),
+    minItems=1,
+    description="Takes the answer out of the output: a regular expression, a mapping, or a list of steps.",
 )
 
 _KINDS: dict[str, Schema] = {
@@ -36,6 +39,7 @@ _KINDS: dict[str, Schema] = {
     "label": {"type": ["string", "number", "boolean"], "minLength": 1},
     **WORD_SCHEMAS,
 }
+_STRUCTURES: Schema = {**JUDGE_STRUCTURES, "remove": PATTERNS, "options": {"type": "object"}}
 _ENGINES = sorted(entry_points(group="benchlock.engines").names)
 _COMMON = {
     "name": {"enum": metric_names(), "description": "The metric."},
@@ -47,6 +51,7 @@ _COMMON = {
         "pattern": "^(last|all)$",
         "description": "The turn of a conversation that is scored, from 1; `last`, the default; or the mean of `all`.",
     },
+    "first_samples": typed("integer", "Only so many of an item's samples count. Default: all.", minimum=1),
     "worst_case": typed("boolean", "Add its worst cases under `perturb`. Default: for the first mean alone."),
     "samples": typed(
         "string",
@@ -60,7 +65,7 @@ def _option(key: str, option: Option) -> Schema:
     if option.kind == "choice":
         installed = _ENGINES if option is JUDGE_MODEL["engine"] else ()
         return enum(option.description, *dict.fromkeys([*option.values, *installed]))
-    kind = JUDGE_STRUCTURES[key] if option.kind == "structure" else _KINDS.get(option.kind)
+    kind = _STRUCTURES[key] if option.kind == "structure" else _KINDS.get(option.kind)
     return (kind or {"type": "string", "minLength": 1}) | {"description": option.description}
 
 
@@ -90,7 +95,7 @@ def _metric() -> Schema:
     }
 
 
-METRIC_DEFINITIONS: Schema = {"metric": _metric(), "extract": _EXTRACT, "parse": PARSE}
+METRIC_DEFINITIONS: Schema = {"metric": _metric(), "extract": _EXTRACT, "step": STEP, "parse": PARSE}
 # Keys of the spec itself, so that one `--set` reaches every metric.
 JUDGE_KEYS: Schema = {
     "judge": mapping(

@@ -8,6 +8,7 @@ from benchlock_compiler.metric_inputs import FieldNeed, LabelNeed, MetricInput
 from benchlock_compiler.metric_words import WordSource
 from benchlock_compiler.spec.adaptations import method_of
 from benchlock_compiler.spec.derived_scores import with_derived
+from benchlock_compiler.spec.extraction_steps import StepReader, check_patterns
 from benchlock_compiler.spec.judge_schema import RUBRIC_KEYS
 from benchlock_compiler.spec.judges import read_judge, with_spec_judge
 from benchlock_compiler.spec.metric_schema import metric_schema
@@ -29,6 +30,7 @@ from benchlock_frozen.catalogue import (
     Option,
     Shape,
 )
+from benchlock_frozen.catalogue.imported import PYTHON_METRICS
 from benchlock_frozen.catalogue.kinds import RANK_BY
 from benchlock_frozen.errors import BenchlockError, Problem, suggest
 from benchlock_frozen.plugins import metric_info
@@ -55,6 +57,7 @@ class MetricReader:
         if method_of(scenario) == "joint" and "choices" in scenario:
             self._fields = {"options": scenario["choices"], **self._fields}
         self.inputs: list[MetricInput] = []
+        self._steps = StepReader(self._fields, templates, self.inputs)
 
     def read(self, problems: list[Problem]) -> dict[str, Metric]:
         found: dict[str, Metric] = {}
@@ -86,6 +89,10 @@ class MetricReader:
             raise node.place.error(f"{name} would mix a group's rows at several depths", "give `length` one depth")
         self._note_fields(node, name, info, options)
         reads_gold = info.gold != "none" and not (options.get("of") and info.options["of"].kind == "answers")
+        if name in PYTHON_METRICS:
+            options |= self._steps.python_options(node, name)
+        if name == "strict_match":
+            check_patterns(node, problems)
         if name in RUBRIC_KEYS:
             judge, rubric = read_judge(node, label, self._fields.keys(), self._templates)
             options |= judge
@@ -95,7 +102,14 @@ class MetricReader:
             raise self._scenario.place.error("the scenario needs `answer`", f"{label} compares with the gold")
         extract = self._extract(node["extract"], info, problems) if "extract" in node else None
         changed = {key: _plain(value) for key, value in options.items() if value != info.options[key].default}
-        return Metric(name, info.revision, changed, extract, self._turn(node), self._samples(node, name, info))
+        selection = (self._turn(node), self._samples(node, name, info))
+        return Metric(name, info.revision, changed, extract, *selection, first_samples=self._first_samples(node))
+
+    def _first_samples(self, node: Node) -> int | None:
+        first, taken = node.setting("first_samples"), self._scenario.setting("generate", {}).get("samples", 1)
+        if first and isinstance(taken, int) and taken < first:
+            raise node["first_samples"].place.error(f"there are only {taken} samples", "raise `generate.samples`")
+        return int(first) if first else None
 
     def _with_judge(self, node: Node, info: MetricInfo) -> Node:
         """A classifier, where the metric has one, stands in place of the spec's judge."""
@@ -174,6 +188,8 @@ class MetricReader:
     def _extract(self, node: Node, info: MetricInfo, problems: list[Problem]) -> Extract:
         if self._form not in TEXT_FORMS:
             problems.append(node.place.problem("`extract` needs generated text", "add `generate`, or remove it"))
+        if isinstance(node.value, list):
+            return Extract(steps=self._steps.steps(node, problems))
         extract = Extract(match=node.setting("match", "first"), or_whole=node.setting("or_whole") or None)
         if extract.or_whole and info.is_judged:
             problems.append(node.place.problem("`or_whole` would give the answer two chances with the judge"))

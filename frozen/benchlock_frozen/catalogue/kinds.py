@@ -12,7 +12,9 @@ LIKELIHOOD_FORMS: tuple[Form, ...] = ("choices", "contexts", "continuation")
 # An option of one of these kinds names a `reference` field, which must have that shape.
 Shape = Literal[
     "text field",
+    "texts",
     "choice texts",
+    "credits",
     "answers",
     "grades",
     "passages",

@@ -1,10 +1,11 @@
 """A metric as one scenario uses it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from benchlock_frozen.catalogue.kinds import SHARE, Range
+from benchlock_frozen.extraction_steps import Step
 from benchlock_frozen.hashing import present
 
 
@@ -15,6 +16,7 @@ class Extract:
     after: str | None = None  # in place of a pattern: the answer is the rest of the line after this cue
     cued: Literal["always", "flat"] | None = None  # when the prompt itself ends with that cue
     or_whole: bool | None = None  # the whole output is scored too, and the better of the two counts
+    steps: Sequence[Step] | None = None  # in place of all the above
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Metric:
     turn: int | Literal["all"] | None = None  # of a conversation, from 1. None: the last
     samples: str | None = None  # how an item's samples combine: `max`, `min`, `majority` or `pass@K`. None: their mean
     worst: Worst | None = None
+    first_samples: int | None = None  # only so many of an item's samples count
 
     @property
     def source(self) -> str | None:
@@ -62,6 +65,7 @@ class Metric:
             extract=self.extract and present(**vars(self.extract)),
             turn=self.turn,
             samples=self.samples,
+            first_samples=self.first_samples,
             worst=self.worst and present(**vars(self.worst)),
         )
 
@@ -69,5 +73,5 @@ class Metric:
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         extract = Extract(**record["extract"]) if "extract" in record else None
         worst = Worst(**record["worst"]) if "worst" in record else None
-        selection = (record.get("turn"), record.get("samples"), worst)
+        selection = (record.get("turn"), record.get("samples"), worst, record.get("first_samples"))
         return cls(record["name"], record["revision"], record.get("options", {}), extract, *selection)

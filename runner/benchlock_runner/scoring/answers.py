@@ -8,6 +8,7 @@ from benchlock_frozen.credit import Answer, Unavailable
 from benchlock_frozen.references import Reference
 from benchlock_frozen.responses import Output, Response
 from benchlock_runner.scoring.extraction import extracted
+from benchlock_runner.scoring.extraction_steps import after_steps
 from benchlock_runner.scoring.written_labels import written_choice
 
 
@@ -41,17 +42,22 @@ def attempts(response: Response, reference: Reference, metric: Metric, chat: boo
         lists = (response.greedy, response.continuation_tokens, response.baseline_logprobs or ())
         return [Attempt(0, 0, [Answer("", response.logprobs or (), *lists)])]
     return [
-        Attempt(output.request, output.sample, _readings(output, response, metric, chat), output.text_logprob)
+        Attempt(
+            output.request, output.sample, _readings(output, response, reference, metric, chat), output.text_logprob
+        )
         for output in response.outputs
         if metric.turn == "all" or output.request == last.request
+        if metric.first_samples is None or output.sample < metric.first_samples
     ]
 
 
-def _readings(output: Output, response: Response, metric: Metric, chat: bool) -> list[Answer]:
+def _readings(output: Output, response: Response, reference: Reference, metric: Metric, chat: bool) -> list[Answer]:
     if output.reasoning_finished is False or output.text is None:
         return []
     texts: list[str | None] = [output.text]
-    if extract := metric.extract:
+    if (extract := metric.extract) and extract.steps:
+        texts = [after_steps(output.text, extract.steps, reference)]
+    elif extract:
         texts = [extracted(output.text, extract, chat, response.id), *(texts if extract.or_whole else ())]
     turns = response.outputs if output.request else ()
     earlier = [each.text or "" for each in turns if each.sample == output.sample and each.request < output.request]
