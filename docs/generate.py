@@ -25,6 +25,7 @@ SECTIONS = {
     "Judge metric": {"properties": option_schemas("judge", CATALOGUE["judge"])},
     "parse": DEFINITIONS["parse"],
     "Aggregate": DEFINITIONS["aggregate"],
+    "Member of an aggregate": DEFINITIONS["aggregate"]["properties"]["mean"]["items"],
 }
 KINDS = {
     "template": "template",
