@@ -39,8 +39,8 @@ def _average(aggregate: Aggregate, members: Sequence[Summary]) -> Summary:
     span = _mean_range(ranges, weights)
     estimates = [member.estimate for member in members if member.estimate]
     if len(estimates) < len(members):
-        cause = next(member.score.reason for member in members if member.estimate is None)
-        reason = f"a member has no score: {str(cause).removeprefix('a member has no score: ')}"
+        name, score = next(pair for pair in zip(aggregate.members, scores, strict=True) if pair[1].value is None)
+        reason = score.reason if name in aggregate.aggregates else f"{name} has no score: {score.reason}"
         return Summary(Score(None, None, None, counts, _answered_value(aggregate, scores), span, reason=reason), None)
     estimate = Estimate.mean(aligned(estimates), leverage)
     summary = bounded(estimate, counts, span, fmean([member.unjudged for member in members], leverage))
