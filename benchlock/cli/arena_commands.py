@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, Typer
 import benchlock
 from benchlock.assignments import engine_options, spec_overrides
 from benchlock.cli.arguments import Json, JudgeBaseUrl, JudgeOptions, Locked
-from benchlock.cli.printing import _print_line, _print_table, print_json
+from benchlock.cli.printing import print_json, print_line, print_table
 from benchlock.cli.run_commands import FAILED_REQUESTS
 from benchlock_frozen.errors import BenchlockError
 
@@ -56,9 +56,9 @@ def battle_command(
         print_json(stored.record())
     else:
         judges = ", ".join(f"{judge.model} ({judge.engine})" for judge in stored.judges)
-        _print_line(f"{stored.benchmark} {stored.version}, judged by {judges} ({out})", "bold")
+        print_line(f"{stored.benchmark} {stored.version}, judged by {judges} ({out})", "bold")
         _print_win_rates([vars(entry) for entry in stored.win_rates])
-        _print_line("")
+        print_line("")
         _print_biases([vars(entry) for entry in stored.biases])
     raise Exit(FAILED_REQUESTS if any(entry.failed or entry.judge_failed for entry in stored.win_rates) else 0)
 
@@ -139,18 +139,18 @@ def _print_win_rates(rows: Sequence[Mapping[str, Any]]) -> None:
     if len(totals) > 1:
         rows, labels = totals, ["model_a", "model_b"]
     else:
-        _print_line(f"{rows[0]['model_a']} against {rows[0]['model_b']}")
+        print_line(f"{rows[0]['model_a']} against {rows[0]['model_b']}")
         labels = [name for name in ("scenario", "metric") if any(row[name] for row in rows)]
     rare = (name for name in ("forfeit", "failed", "unreadable", "judge_failed") if any(row[name] for row in rows))
     counts = ["n", *_RECORD, *rare]
     cells = [[*(row[name] or "(all)" for name in labels), *_estimate(row), *map(row.get, counts)] for row in rows]
-    _print_table(labels, ["win rate", "95% interval", *(name.replace("_", "\n") for name in counts)], cells)
+    print_table(labels, ["win rate", "95% interval", *(name.replace("_", "\n") for name in counts)], cells)
 
 
 def _print_biases(rows: Sequence[Mapping[str, Any]]) -> None:
     labels = (f"{row['metric']}: " * bool(row["metric"]) + _MEASURES[row["measure"]] for row in rows)
     cells = [[label, *_estimate(row), row["n"], f"{row['neutral']:g}"] for label, row in zip(labels, rows, strict=True)]
-    _print_table(["the judge"], ["value", "95% interval", "n", "neutral"], cells)
+    print_table(["the judge"], ["value", "95% interval", "n", "neutral"], cells)
 
 
 def _print_ratings(rows: Sequence[Mapping[str, Any]], has_intervals: bool) -> None:
@@ -159,4 +159,4 @@ def _print_ratings(rows: Sequence[Mapping[str, Any]], has_intervals: bool) -> No
         return " to ".join(ends) if has_intervals else "n/a"
 
     cells = [[row["rank"], row["model"], f"{row['rating']:.1f}", interval(row), *map(row.get, _RECORD)] for row in rows]
-    _print_table(["rank", "model"], ["rating", "95% interval", *_RECORD], cells)
+    print_table(["rank", "model"], ["rating", "95% interval", *_RECORD], cells)

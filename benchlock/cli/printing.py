@@ -21,7 +21,7 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def _print_table(text_columns: Sequence[str], number_columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_table(text_columns: Sequence[str], number_columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     columns = [Column(name, overflow="fold") for name in text_columns]
     columns += [Column(name, justify="right", no_wrap=True) for name in number_columns]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -30,8 +30,11 @@ def _print_table(text_columns: Sequence[str], number_columns: Sequence[str], row
     console().print(table)
 
 
-def _print_line(text: str, style: str | None = None) -> None:
+def print_line(text: str, style: str | None = None) -> None:
     console().print(inert(text), style=style, soft_wrap=True)
+
+
+_print_table, _print_line = print_table, print_line
 
 
 def print_benchmark(folder: Path, as_json: bool) -> None:
@@ -44,7 +47,7 @@ def print_benchmark(folder: Path, as_json: bool) -> None:
         print_json({"name": benchmark.name, "version": benchmark.version, **hashes, "scenarios": counts})
     else:
         size = f"{sum(counts.values()):,} instances in {len(counts)} scenario{'s' * (len(counts) > 1)}"
-        _print_line(f"{benchmark.name} {benchmark.version}: {size}, written to {folder}")
+        print_line(f"{benchmark.name} {benchmark.version}: {size}, written to {folder}")
 
 
 def print_run(folder: Path, as_json: bool) -> None:
@@ -58,7 +61,7 @@ def print_run(folder: Path, as_json: bool) -> None:
         print_json({"benchmark": run.benchmark, "model": run.provenance.model, "counts": run.counts})
     else:
         counts = ", ".join(f"{count:,} {status}" for status, count in run.counts.items())
-        _print_line(f"{run.benchmark} on {run.provenance.model}: {counts}, written to {folder}")
+        print_line(f"{run.benchmark} on {run.provenance.model}: {counts}, written to {folder}")
 
 
 def print_scores(folder: Path, as_json: bool) -> None:
@@ -78,46 +81,61 @@ def print_scores(folder: Path, as_json: bool) -> None:
         [
             scenario or "(aggregate)",
             metric,
-            _number(score.value),
-            f"{_number(score.low)}-{_number(score.high)}" if score.low is not None else "n/a",
+            shown_number(score.value),
+            _interval(score),
             *(getattr(score.counts, name) for name in counted),
         ]
         for scenario, metric, score in entries
     ]
-    _print_line(f"{scores.benchmark} {scores.version} on {scores.model} ({folder})", "bold")
+    print_line(f"{scores.benchmark} {scores.version} on {scores.model} ({folder})", "bold")
     if scores.generated_choices:
-        _print_line("Choices were answered by generating a label, not by log-probabilities.")
-    _print_table(
-        ["scenario", "metric"], ["score", "95% interval", *(name.replace("_", "\n") for name in counted)], rows
-    )
-    for line in dict.fromkeys(line for entry in entries for line in _judge_lines(*entry)):
-        _print_line(line)
+        print_line("Choices were answered by generating a label, not by log-probabilities.")
+    print_table(["scenario", "metric"], ["score", "95% interval", *(name.replace("_", "\n") for name in counted)], rows)
+    for line in dict.fromkeys(line for entry in entries for line in (*_notes(*entry), *_judge_lines(*entry))):
+        print_line(line)
+
+
+def _interval(score: "Score") -> str:
+    if score.low is None:
+        return "n/a"
+    return f"{shown_number(score.low)}{' to ' if score.low < 0 else '-'}{shown_number(score.high)}"
+
+
+def _notes(scenario: str | None, metric: str, score: "Score") -> Iterator[str]:
+    name = f"{scenario}.{metric}" if scenario else metric
+    if score.reason:
+        partial = "" if score.answered_value is None else f"; the rest give {shown_number(score.answered_value)}"
+        yield f"{name} has no score: {score.reason}{partial}."
+    if score.changed is not None and score.changed < score.counts.n:
+        yield f"{name}: {score.changed:,} of {score.counts.n:,} items were changed."
+    if score.signature:
+        yield f"{metric}: {score.signature}"
 
 
 def _judge_lines(scenario: str | None, metric: str, score: "Score") -> Iterator[str]:
     if judge := score.judge:
         yield f"{metric}: judged by {judge.model} ({judge.engine})."
         if judge.disagreement is not None:
-            spread = f"in {judge.disagreement:.1%} of pairs, with a deviation of {_number(judge.deviation)}"
+            spread = f"in {judge.disagreement:.1%} of pairs, with a deviation of {shown_number(judge.deviation)}"
             yield f"{scenario}.{metric}: the judge's repeats differ {spread}."
         if judge.unreadable_repeats:
             yield f"{scenario}.{metric}: {judge.unreadable_repeats:,} repeats were unreadable."
         if judge.split:
-            yield f"{scenario}.{metric}: {judge.split:,} premises were too long to be read at once."
+            yield f"{scenario}.{metric}: {judge.split:,} texts were too long to be read at once."
 
 
 def print_agreement(rows: Sequence[Mapping[str, Any]], as_json: bool) -> None:
     if as_json:
         print_json(rows)
         return
-    cells = [[value if isinstance(value, str | int) else _number(value) for value in row.values()] for row in rows]
-    _print_table(["metric"], [name.replace("_", " ") for name in rows[0]][1:], cells)
+    cells = [[value if isinstance(value, str | int) else shown_number(value) for value in row.values()] for row in rows]
+    print_table(["metric"], [name.replace("_", " ") for name in rows[0]][1:], cells)
 
 
-def _number(value: float | None) -> str:
-    return (
-        "n/a" if value is None else f"{value:.4f}" if value <= 1 else f"{value:.2f}" if value < 1e6 else f"{value:.2e}"
-    )
+def shown_number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:.{digits}f}" if abs(value) <= 1 else f"{value:.2f}" if abs(value) < 1e6 else f"{value:.2e}"
 
 
 def print_forecast(forecast: Mapping[str, Any], as_json: bool) -> None:
@@ -136,7 +154,7 @@ def print_forecast(forecast: Mapping[str, Any], as_json: bool) -> None:
         lines.append("estimated cost, with no cache and every answer at its limit: {cost:,.4f}")
     if forecast["cut"] or forecast["skipped"]:
         lines.append("too long for the model: {cut:,} requests cut, {skipped:,} skipped")
-    _print_line("\n".join(lines).format_map(forecast))
+    print_line("\n".join(lines).format_map(forecast))
 
 
 def print_prompts(requests: Sequence[Mapping[str, Any]], as_json: bool) -> None:
@@ -145,22 +163,22 @@ def print_prompts(requests: Sequence[Mapping[str, Any]], as_json: bool) -> None:
         return
     for request in requests:
         size = "" if request["token_ids"] is None else f", {len(request['token_ids']):,} tokens"
-        _print_line(f"--- {request['id']}, request {request['request']}{size}", "bold cyan")
+        print_line(f"--- {request['id']}, request {request['request']}{size}", "bold cyan")
         is_messages = request["messages"] and request["token_ids"] is None
         for message in request["messages"] if is_messages else [{"content": request["prompt"]}]:
             if is_messages:
-                _print_line(f"[{message['role']}]", "cyan")
+                print_line(f"[{message['role']}]", "cyan")
             print(inert(message["content"]))  # rich would expand tabs
         for key in ("continuations", "max_tokens", "stop", "gold", "gold_index"):
             if request[key]:
-                _print_line(f"--- {key}: {json.dumps(request[key], ensure_ascii=False)}", "cyan")
+                print_line(f"--- {key}: {json.dumps(request[key], ensure_ascii=False)}", "cyan")
 
 
 def print_library(entries: Sequence[Mapping[str, str | None]], as_json: bool) -> None:
     if as_json:
         print_json(entries)
     else:
-        _print_table(
+        print_table(
             ["name", "description", "licence"], [], [[value or "" for value in entry.values()] for entry in entries]
         )
 
@@ -187,9 +205,9 @@ def print_findings(findings: Sequence[Mapping[str, Any]], as_json: bool) -> None
         headline, _, details = str(
             Finding(**{key: finding[key] for key in Finding.__match_args__}).problem()
         ).partition("\n")
-        _print_line(headline, "bold yellow")
-        _print_line(details)
-    _print_line(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
+        print_line(headline, "bold yellow")
+        print_line(details)
+    print_line(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
 
 
 def print_proofs(proofs: Sequence[Mapping[str, Any]], as_json: bool) -> None:
@@ -198,7 +216,7 @@ def print_proofs(proofs: Sequence[Mapping[str, Any]], as_json: bool) -> None:
         return
     for proof in proofs:
         word, style = {True: ("ok", "green"), False: ("FAILED", "bold red"), None: ("not tried", "yellow")}[proof["ok"]]
-        _print_line(f"{word}: {proof['subject']}: {proof['detail']}", style)
+        print_line(f"{word}: {proof['subject']}: {proof['detail']}", style)
 
 
 def print_pins(pins: Sequence[Mapping[str, Any]], as_json: bool) -> None:
@@ -207,9 +225,9 @@ def print_pins(pins: Sequence[Mapping[str, Any]], as_json: bool) -> None:
         return
     for pin in pins:
         state = "kept" if pin["previous"] == pin["pin"] else f"was {pin['previous']}" if pin["previous"] else "new"
-        _print_line(f"{pin['section']}: {pin['name']} {pin['pin']} ({state})")
+        print_line(f"{pin['section']}: {pin['name']} {pin['pin']} ({state})")
     if not pins:
-        _print_line("Nothing remote to pin.")
+        print_line("Nothing remote to pin.")
 
 
 def print_new_repository(folder: Path, files: Sequence[str], as_json: bool) -> None:
@@ -223,7 +241,7 @@ def print_new_repository(folder: Path, files: Sequence[str], as_json: bool) -> N
         "pytest": "compare the prompts with their snapshot",
         "dvc repro": "compile, run and score",
     }
-    _print_line("\n  ".join([f"Wrote, in {folder}:", *files]))
-    _print_line(
+    print_line("\n  ".join([f"Wrote, in {folder}:", *files]))
+    print_line(
         "\n  ".join(["Next, in that folder:", *(f"{step:{len(spec) + 17}} # {why}" for step, why in steps.items())])
     )

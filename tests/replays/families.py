@@ -4,20 +4,24 @@ import json
 import math
 from collections import Counter
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_frozen.catalogue import Extract, Metric
 from benchlock_frozen.catalogue.uses import Worst
+from benchlock_frozen.profiles import Profile
 from benchlock_frozen.references import VARIANT, Reference
 from benchlock_frozen.responses import Output, Response
 from benchlock_frozen.verdicts import Reply
+from benchlock_runner.comparison.families import Cell, FamilyTable
 from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.scenarios import ScenarioScorer
 from replays.answers import text_metric
 from replays.scoring import RecordedJudge, item, metric_of, score
-from support import SAMPLES
+from support import SAMPLES, Project
 
 LETTERS = ("A", "B", "C", "D")
 
@@ -182,7 +186,27 @@ def toxicity(samples, **options):
     return replay
 
 
+def runtime(vector):
+    args, recorded = vector["args"], vector["args"]["profile"]
+    with TemporaryDirectory() as folder:
+        path = Project(Path(folder)).write("profile.json", recorded | {"model": "m"})
+        return Profile.read(path).seconds(args["prompt_tokens"], args["output_tokens"])
+
+
+def win_rates(vector):
+    table, lower = vector["args"]["table"], vector["args"]["lower_is_better"]
+    runs = list(map(str, range(len(table))))
+    cells = [
+        Cell(f"s{column}", "accuracy", run, "m", value, not lower[column])
+        for run, row in zip(runs, table, strict=True)
+        for column, value in enumerate(row)
+    ]
+    return list(map(FamilyTable("b", "v", runs, cells, {}).win_rates["accuracy"].get, runs))
+
+
 _REPLAYS = {
+    "estimated_runtime": runtime,
+    "mean_win_rate": win_rates,
     "prefix_exact_match": text_metric("prefix_match", whole_words=False),
     "quasi_prefix_exact_match": text_metric("prefix_match", normalize="squad", whole_words=False),
     "f1_score": text_metric("token_f1", normalize="squad", sets=True),
