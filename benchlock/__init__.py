@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from benchlock.api import compile, dry_run, run, score, show
     from benchlock.arena import Battles, battle, bias, rate
+    from benchlock.family_tables import Families, families
     from benchlock.labels import agreement
     from benchlock.listing import list_benchmarks
+    from benchlock.profiling import profile
     from benchlock.reporting import report
     from benchlock.results import Benchmark, Run
     from benchlock.review import Diff, check, diff, verify
@@ -29,6 +31,7 @@ __all__ = [
     "Credit",
     "Diff",
     "Draw",
+    "Families",
     "Reference",
     "Run",
     "agreement",
@@ -38,8 +41,10 @@ __all__ = [
     "compile",
     "diff",
     "dry_run",
+    "families",
     "list_benchmarks",
     "metric",
+    "profile",
     "rate",
     "report",
     "run",
@@ -57,6 +62,8 @@ _HOMES = (
     "benchlock.review",
     "benchlock.labels",
     "benchlock.arena",
+    "benchlock.family_tables",
+    "benchlock.profiling",
     "benchlock.reporting",
 )
 
