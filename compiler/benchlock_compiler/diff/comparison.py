@@ -84,7 +84,7 @@ class _ScenarioComparison:
             change.causes.add("length" if self._is_another_length() else "scenarios")
             return change
         if change.added or change.removed:
-            change.causes.update(self._changed("rows", "id", "seed", "length") or ["source rows"])
+            change.causes.update(self._changed("rows", "id", "seed", "length", "variants") or ["source rows"])
         change.prompt_changed = _differing_ids(old, new)
         change.reference_changed = _differing_ids(
             *(self._hashes(side, _REFERENCE_COLUMNS) for side in (self._old, self._new))
@@ -124,8 +124,10 @@ class _ScenarioComparison:
             "shots": "shots",
             "seed": "seed",
             "length": "length",
+            "variants": "perturbations or trials",
         }
-        return [causes[name] for name in ingredients if name in old and name in new and old[name] != new[name]]
+        known = {*old.keys() & new.keys(), "variants"}  # which is absent where there are none
+        return [causes[name] for name in ingredients if name in known and old.get(name) != new.get(name)]
 
     def _compare_prompts(self) -> None:
         ids = self._change.prompt_changed
@@ -151,7 +153,7 @@ class _ScenarioComparison:
             return ["length"]
         if section == "shots":
             return self._changed("template", "answer", "shots", "seed", "length") or ["shots"]
-        return self._changed("template", "rows", "seed", "length") or ["source rows"]
+        return self._changed("template", "rows", "seed", "length", "variants") or ["source rows"]
 
     def _compare_references(self) -> None:
         ids = self._change.reference_changed

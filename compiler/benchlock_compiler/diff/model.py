@@ -4,7 +4,18 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Verdict = Literal["identical", "scoring changed", "prompts changed"]
-Cause = Literal["template", "source rows", "shots", "seed", "length", "decoding", "metric", "scenarios", "code"]
+Cause = Literal[
+    "template",
+    "source rows",
+    "shots",
+    "seed",
+    "length",
+    "decoding",
+    "metric",
+    "scenarios",
+    "code",
+    "perturbations or trials",
+]
 CHANGES = ("added", "removed", "prompt_changed", "reference_changed")
 
 
