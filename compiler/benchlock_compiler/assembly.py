@@ -1,20 +1,21 @@
 """Putting an item's instruction, shots and question together as requests."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from benchlock_compiler.decoding import decoding_of
 from benchlock_compiler.draws import rank
 from benchlock_compiler.items import Item
 from benchlock_compiler.length.fields import with_field
 from benchlock_compiler.questions import Question, render_question
 from benchlock_compiler.shots import Shot
-from benchlock_compiler.spec.model import Generate, Scenario
+from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope
 from benchlock_compiler.variants import Variant
 from benchlock_frozen.errors import suggest
-from benchlock_frozen.instances import Decoding, Instance, Part, Request, Role
+from benchlock_frozen.instances import Instance, Part, Request, Role
 from benchlock_frozen.references import Reference
 
-DEFAULT_MAX_TOKENS = 256
 TURN_SEPARATOR = "\n\n"
 _MARK = "\U0010fffc"
 
@@ -64,7 +65,7 @@ def flat_texts(scenario: Scenario, scope: Scope, shots: Sequence[Shot]) -> list[
 
 
 def max_tokens(scenario: Scenario, scope: Scope) -> int:
-    return _decoding(scenario.generate, scope, 0).max_tokens if scenario.generate else 0
+    return decoding_of(scenario.generate, scope).max_tokens if scenario.generate else 0
 
 
 def _request(scenario: Scenario, item: Item, question: Question, every: Sequence[Part], variant: Variant) -> Request:
@@ -72,8 +73,9 @@ def _request(scenario: Scenario, item: Item, question: Question, every: Sequence
     if scenario.form == "text":
         return Request("rolling", parts, chat=scenario.chat)
     if scenario.generate:
-        seed = rank(scenario.seed, "decoding", item.id, variant.draw) >> 1
-        decoding = _decoding(scenario.generate, variant.scope, seed)
+        decoding = decoding_of(scenario.generate, variant.scope)
+        if decoding.temperature:
+            decoding = replace(decoding, seed=rank(scenario.seed, "decoding", item.id, variant.draw) >> 1)
         return Request("generate", parts, decoding=decoding, chat=scenario.chat, overflow=scenario.overflow)
     continuations = question.choices or question.gold
     return Request(
@@ -117,23 +119,3 @@ def _body_parts(scenario: Scenario, prompt: str, scope: Scope) -> list[Part]:
         raise cut.place.error(f"to be cut, {cut.field!r} must stand in `prompt` exactly once")
     field = prompt[len(before) : len(prompt) - len(after[0])]
     return [Part("body", "user", before), Part("body", "user", field, cut.keep), Part("body", "user", after[0])]
-
-
-def _decoding(generate: Generate, scope: Scope, seed: int) -> Decoding:
-    numbers = generate.numbers
-
-    def count(key: str) -> int | None:
-        return numbers[key].integer(scope, minimum=1) if key in numbers else None
-
-    max_tokens, samples, top_k = (count("max_tokens") or DEFAULT_MAX_TOKENS, count("samples") or 1, count("top_k"))
-    temperature = numbers["temperature"].number(scope) if "temperature" in numbers else 0.0
-    top_p = numbers["top_p"].number(scope) if "top_p" in numbers else None
-    if top_p is not None and not 0 < top_p <= 1:
-        raise numbers["top_p"].place.error(f"`top_p` must be above 0 and at most 1, not {top_p}")
-    if temperature:
-        return Decoding(max_tokens, generate.stop, temperature, top_p, top_k, samples, seed)
-    if "temperature" not in numbers and (samples > 1 or top_p or top_k):
-        raise generate.place.error(
-            "`samples`, `top_p` and `top_k` have no effect on greedy decoding", "set `temperature`"
-        )
-    return Decoding(max_tokens, generate.stop, samples=samples)

@@ -16,9 +16,25 @@ class RowHasher:
         self._variables = scenario.variables
         self._prompt_paths = set(self._row_paths(scenario.prompt_templates))
         self._gold_paths = set(self._row_paths(scenario.gold_templates))
+        # What becomes of each of the last row's columns, since most rows have the same ones.
+        self._columns: tuple[str, ...] = ()
+        self._whole: list[str] = []
+        self._nested: list[str] = []
 
     def __call__(self, fields: Mapping[str, Any]) -> str:
-        return digest(self._without_gold(fields, ()))[:ID_DIGITS]
+        if (columns := tuple(fields)) != self._columns:
+            self._columns = columns
+            self._whole = [name for name in columns if self._is_kept_whole((name,))]
+            self._nested = [name for name in columns if name not in self._whole and self._is_read_inside(name)]
+        if self._nested:
+            return digest(self._without_gold(fields, ()))[:ID_DIGITS]
+        return digest({name: fields[name] for name in self._whole})[:ID_DIGITS]
+
+    def _is_kept_whole(self, path: FieldPath) -> bool:
+        return _covers(self._prompt_paths, path) or not _touches(self._gold_paths, path)
+
+    def _is_read_inside(self, name: str) -> bool:
+        return _touches(self._prompt_paths, (name,)) or not _covers(self._gold_paths, (name,))
 
     def asked(self, fields: Mapping[str, Any]) -> list[object]:
         """The values that the prompt reads: equal for two copies, however their options are shuffled."""
@@ -41,7 +57,7 @@ class RowHasher:
         kept = {}
         for name, value in fields.items():
             path = (*parent, name)
-            if _covers(self._prompt_paths, path) or not _touches(self._gold_paths, path):
+            if self._is_kept_whole(path):
                 kept[name] = value
             elif isinstance(value, dict) and (
                 _touches(self._prompt_paths, path) or not _covers(self._gold_paths, path)

@@ -59,7 +59,7 @@ class ItemTable:
             read += 1
             with naming(row):
                 if item := self._item(row, where, id):
-                    pickle.dump(row, self._spool)
+                    pickle.dump(tuple(row), self._spool)  # a class would be looked up for each row
                     self.items.append(item)
                     self.content_hash += keyed_integer(row.fields)
         if not self.items and read and where:
@@ -70,8 +70,7 @@ class ItemTable:
 
     def row(self, item: Item) -> Row:
         self._spool.seek(item.offset)
-        row: Row = pickle.load(self._spool)
-        return row
+        return Row(*pickle.load(self._spool))
 
     def scope(self, row: Row, key: str, changed: Scope = _UNCHANGED) -> Scope:
         """What templates see: the row, the matrix and the variables, with draws keyed by `key`."""

@@ -35,6 +35,8 @@ class Variant:
 
     def fields(self, scenario: Scenario, item: Item) -> dict[str, object]:
         """What scoring must know of it."""
+        if not self.axes:
+            return {}
         facts = present(trial=self.axes.get(TRIAL), perturbation=self.axes.get(PERTURB), family=self.family)
         if PERTURB in self.axes:
             label = _label({axis: value for axis, value in self.axes.items() if axis != PERTURB})
@@ -43,4 +45,4 @@ class Variant:
 
 
 def _label(axes: Mapping[str, str]) -> str | None:
-    return ",".join(f"{axis}={value}" for axis, value in sorted(axes.items())) or None
+    return ",".join(f"{axis}={value}" for axis, value in sorted(axes.items())) if axes else None

@@ -5,15 +5,19 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False)
 
 
 def canonical(value: object) -> bytes:
     return _ENCODER.encode(value).encode()
 
 
+def digest_of_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def digest(value: object) -> str:
-    return hashlib.sha256(canonical(value)).hexdigest()
+    return digest_of_bytes(canonical(value))
 
 
 def digest_of_set(digests: Iterable[str]) -> str:

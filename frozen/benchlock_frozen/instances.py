@@ -9,7 +9,7 @@ import polars as pl
 
 from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import digest, digest_of_set, present
+from benchlock_frozen.hashing import canonical, digest, digest_of_bytes, digest_of_set, present
 from benchlock_frozen.tables import read_parts, records, scenario_folder
 
 HEADER = "_header.json"
@@ -70,7 +70,8 @@ class Part:
     reply: int | None = None  # in place of a text: the answer to this earlier request of the instance
 
     def record(self) -> dict[str, object]:
-        return present(name=self.name, role=self.role, text=self.text, keep=self.keep, reply=self.reply)
+        record: dict[str, object] = {"name": self.name, "role": self.role, "text": self.text}
+        return record if self.keep is None is self.reply else record | present(keep=self.keep, reply=self.reply)
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,9 +174,12 @@ class Instance:
     def digest(self) -> str:
         return digest(self.content())
 
-    def record(self) -> dict[str, object]:
+    def line(self) -> tuple[bytes, str]:
+        """Its row as JSON, and its digest. The content is the costly part of both, and is encoded once."""
+        content = canonical(self.content())
         labels = {"scenario": self.scenario, "item": self.item, "variant": self.variant}
-        return {**self.content(), **labels, "prompt": self.prompt, "prompt_tokens": self.prompt_tokens}
+        rest = canonical({**labels, "prompt": self.prompt, "prompt_tokens": self.prompt_tokens})
+        return b"%b,%b" % (content[:-1], rest[1:]), digest_of_bytes(content)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from benchlock_frozen.errors import BenchlockError, first_line
-from benchlock_frozen.hashing import canonical, digest
+from benchlock_frozen.hashing import digest
 
 PART_BYTES = 32 * 2**20
 _PARTS = "[0-9]*.parquet"
@@ -26,6 +26,22 @@ def frame_of(rows: Iterable[Mapping[str, object]], schema: pl.Schema) -> pl.Data
     return pl.DataFrame(list(rows), schema=schema)
 
 
+def frame_of_lines(lines: bytes, schema: pl.Schema) -> pl.DataFrame:
+    """From JSON Lines. Arrow builds nested columns 15 times faster than polars does, from JSON or from objects."""
+    import pyarrow as pa
+    from pyarrow import json
+
+    def arrow(kind: Any) -> Any:
+        """The JSON reader takes none of the large types that polars would ask for."""
+        if isinstance(kind, pl.Struct):
+            return pa.struct([(field.name, arrow(field.dtype)) for field in kind.fields])
+        return pa.list_(arrow(kind.inner)) if isinstance(kind, pl.List) else pa.type_for_alias(str(kind).lower())
+
+    reading = json.ReadOptions(use_threads=False, block_size=len(lines))
+    parsing = json.ParseOptions(pa.schema([(name, arrow(kind)) for name, kind in schema.items()]))
+    return pl.DataFrame(json.read_json(pa.BufferReader(lines), reading, parsing))
+
+
 def write_table(path: Path, frame: pl.DataFrame) -> None:
     content = io.BytesIO()  # polars would report a full disk as a fault of its own
     frame.rechunk().write_parquet(content, compression="zstd", row_group_size=ROW_GROUP_ROWS)
@@ -33,7 +49,7 @@ def write_table(path: Path, frame: pl.DataFrame) -> None:
 
 
 class PartWriter:
-    """Streams records into `00000.parquet`, `00001.parquet` and so on."""
+    """Streams rows into `00000.parquet`, `00001.parquet` and so on."""
 
     def __init__(self, folder: Path, schema: pl.Schema) -> None:
         self._folder = folder
@@ -41,9 +57,9 @@ class PartWriter:
         self._lines = io.BytesIO()
         self._parts = 0
 
-    def add(self, record: Mapping[str, object]) -> None:
-        # polars builds nested columns several times faster from JSON than from Python objects.
-        self._lines.write(canonical(record) + b"\n")
+    def add(self, line: bytes) -> None:
+        """One row, as a JSON object."""
+        self._lines.write(line + b"\n")
         if self._lines.tell() >= PART_BYTES:
             self.flush()
 
@@ -51,7 +67,7 @@ class PartWriter:
         if not self._lines.tell():
             return
         self._folder.mkdir(parents=True, exist_ok=True)
-        frame = pl.read_ndjson(self._lines.getvalue(), schema=self._schema)
+        frame = frame_of_lines(self._lines.getvalue(), self._schema)
         write_table(self._folder / f"{self._parts:05}.parquet", frame)
         self._lines = io.BytesIO()
         self._parts += 1

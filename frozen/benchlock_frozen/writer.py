@@ -9,7 +9,7 @@ from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario
 from benchlock_frozen.documents import is_document
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import digest_of_set
+from benchlock_frozen.hashing import canonical, digest_of_bytes, digest_of_set
 from benchlock_frozen.instances import HEADER, INSTANCE_SCHEMA, Instance, InstanceSet, ScenarioPrompts
 from benchlock_frozen.publishing import publishing
 from benchlock_frozen.references import REFERENCE_SCHEMA, Reference
@@ -29,10 +29,11 @@ class BenchmarkWriter:
         references = PartWriter(self._folder / REFERENCES / scenario_folder(name), REFERENCE_SCHEMA)
         instance_digests, reference_digests = [], []
         for instance, reference in items:
-            instances.add(instance.record())
-            references.add(reference.record())
-            instance_digests.append(instance.digest())
-            reference_digests.append(reference.digest())
+            line, content_hash = instance.line()
+            instances.add(line)
+            instance_digests.append(content_hash)
+            references.add(line := canonical(reference.record()))
+            reference_digests.append(digest_of_bytes(line))
             self._features |= instance.features
         instances.flush()
         references.flush()

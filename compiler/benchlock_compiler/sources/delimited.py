@@ -1,60 +1,25 @@
-"""CSV and TSV. Every cell stays text unless its column declares a type."""
+"""The records of CSV and TSV files."""
 
 import csv
-import json
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
 from typing import Any
 
-from benchlock_compiler.sources.model import Layout, Row
-from benchlock_frozen.errors import BenchlockError, shorten, suggest
+from benchlock_compiler.sources.model import Layout
+from benchlock_compiler.sources.records import MOST_TITLES, Record
+from benchlock_frozen.errors import BenchlockError
 
 _DELIMITERS = ",;\t|"
-_BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "yes": True, "no": False}
-_ABOVE_HEADER = "if the header is not the first line, set `skip_lines`; if there is none, set `columns`"
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(text)
-    return number
-
-
-_TYPES: Mapping[str, Callable[[str], Any]] = {
-    "int": int,
-    "float": _finite,
-    "bool": lambda text: _BOOLEANS[text.strip().lower()],
-    "json": json.loads,
-}
-
-
-def delimited_rows(lines: Iterable[str], name: str, layout: Layout, is_tsv: bool) -> Iterator[Row]:
-    records = _records(iter(lines), name, layout, is_tsv)
-    header_line, header = (0, list(layout.columns)) if layout.columns else next(records, (1, []))
-    header = [cell.strip() for cell in header]
-    _check_header(header, name, header_line or None, layout)
-    named = [cell for cell in header if cell]
-    for line, cells in records:
-        if len(cells) != len(header):
-            hint = f"put quotes around a cell that holds the delimiter, or set `delimiter`; {_ABOVE_HEADER}"
-            cause = f"the row has {len(cells)} fields, but the header has {len(header)}: {', '.join(header)[:200]}"
-            raise BenchlockError(cause, hint, name, line)
-        if cells == header and not layout.columns:
-            raise BenchlockError("the header appears again among the rows", "remove that line", name, line)
-        fields: dict[str, Any] = dict(zip(header, cells, strict=True))
-        if len(named) < len(header):
-            fields = _without_blank_columns(header, cells, name, line)
-        for column, kind in (layout.types or {}).items():
-            fields[column] = _typed(fields[column], column, kind, name, line)
-        yield Row(fields, f"{name}:{line}")
-
-
-def _records(lines: Iterator[str], name: str, layout: Layout, is_tsv: bool) -> Iterator[tuple[int, list[str]]]:
+def delimited_records(lines: Iterator[str], name: str, layout: Layout, is_tsv: bool) -> Iterator[Record]:
     """Each non-blank record with the line on which it starts."""
-    skipped, delimiter = 0, layout.delimiter
+    skipped, delimiter, above = 0, layout.delimiter, layout.skip_lines
+    if above is None and not layout.columns:
+        head = list(islice(lines, 2 * MOST_TITLES))
+        lines, above = chain(head, lines), _title_lines(head)
     for first in lines:
-        if skipped >= (layout.skip_lines or 0) and first.strip():
+        if skipped >= (above or 0) and first.strip():
             if not (first.startswith("sep=") and len(first.rstrip("\n")) == len("sep=;")):
                 break
             delimiter = delimiter or first[len("sep=")]  # Excel's way of naming it
@@ -85,6 +50,17 @@ def _records(lines: Iterator[str], name: str, layout: Layout, is_tsv: bool) -> I
         raise BenchlockError(f"the quotes in this row do not pair up ({error})", hint, name, line) from None
 
 
+def _title_lines(head: Sequence[str]) -> int:
+    """How many lines of prose stand above what is plainly a table: a header, then a row with its delimiter."""
+    filled = [(index, line) for index, line in enumerate(head) if line.strip()]
+    for (index, line), (_, following) in pairwise(filled):
+        if marks := [mark for mark in _DELIMITERS if mark in line]:
+            is_table = any(following.count(mark) >= line.count(mark) for mark in marks)
+            is_prose = any(" " in above.strip() or not above.strip() for above in head[filled[0][0] : index])
+            return index if is_table and is_prose else 0
+    return 0
+
+
 def _detect_delimiter(header: str, name: str, line: int) -> str:
     unquoted = "".join(header.split('"')[::2])
     counts = {delimiter: unquoted.count(delimiter) for delimiter in _DELIMITERS}
@@ -93,30 +69,3 @@ def _detect_delimiter(header: str, name: str, line: int) -> str:
         cause = f"the delimiter could be {' or '.join(map(repr, likeliest))}"
         raise BenchlockError(cause, "set `delimiter`", name, line)
     return likeliest[0]
-
-
-def _check_header(header: Sequence[str], name: str, line: int | None, layout: Layout) -> None:
-    for column in header:
-        if column and header.count(column) > 1:
-            raise BenchlockError(f"two columns are called {column!r}", f"rename one; {_ABOVE_HEADER}", name, line)
-    for column in layout.types or ():
-        if header and column not in header:
-            cause = f"`types` names {column!r}, which is not a column"
-            raise BenchlockError(cause, suggest(column, header, "columns"), name, line)
-
-
-def _without_blank_columns(header: Sequence[str], cells: Sequence[str], name: str, line: int) -> dict[str, str]:
-    """Spreadsheets pad rows with empty columns, and pandas writes its row numbers in a nameless first one."""
-    for position, (column, cell) in enumerate(zip(header, cells, strict=True), 1):
-        if not column and cell.strip() and not (position == 1 and cell.isdecimal()):
-            cause = f"column {position} holds {shorten(cell)} but has no name"
-            raise BenchlockError(cause, f"name it; {_ABOVE_HEADER}", name, line)
-    return {column: cell for column, cell in zip(header, cells, strict=True) if column}
-
-
-def _typed(cell: str, column: str, kind: str, name: str, line: int) -> Any:
-    try:
-        return _TYPES[kind](cell) if cell.strip() else None
-    except (ValueError, KeyError):
-        cause = f"{shorten(cell)} in column {column!r} is not {kind}"
-        raise BenchlockError(cause, "correct the cell, or the column's entry in `types`", name, line) from None

@@ -1,6 +1,5 @@
 """Rows from one local file: through gzip and archives, to the reader for its format."""
 
-import gzip
 import tarfile
 import zipfile
 import zlib
@@ -12,10 +11,13 @@ from typing import IO, cast
 
 import polars as pl
 
-from benchlock_compiler.sources.delimited import delimited_rows
+from benchlock_compiler.sources.delimited import delimited_records
+from benchlock_compiler.sources.expansion import Allowance, BoundedGzip
 from benchlock_compiler.sources.json_rows import json_rows, jsonl_rows
 from benchlock_compiler.sources.model import Layout, Row
 from benchlock_compiler.sources.plain import plain
+from benchlock_compiler.sources.records import table_rows
+from benchlock_compiler.sources.workbooks import sheet_records
 from benchlock_compiler.sources.yaml_rows import yaml_rows
 from benchlock_frozen.encoding import text_lines
 from benchlock_frozen.errors import BenchlockError, first_line, suggest
@@ -28,6 +30,8 @@ _FORMATS = {
     ".yml": "yaml",
     ".csv": "csv",
     ".tsv": "tsv",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
     ".parquet": "parquet",
     ".txt": "text",
     ".md": "text",
@@ -36,7 +40,9 @@ _TABLES = ("csv", "tsv")
 _FORMATS_OF_KEY = {
     "path": ("json", "jsonl", "yaml"),
     "rows": ("text",),
-    **dict.fromkeys(("delimiter", "quotes", "columns", "skip_lines", "types"), _TABLES),
+    "sheet": ("xlsx",),
+    **dict.fromkeys(("delimiter", "quotes"), _TABLES),
+    **dict.fromkeys(("columns", "skip_lines", "types"), (*_TABLES, "xlsx")),
 }
 COMPRESSED_TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _ARCHIVES = (".zip", ".tar", *COMPRESSED_TARS)
@@ -47,23 +53,25 @@ def file_rows(path: Path, layout: Layout, name: str | None = None) -> Iterator[R
     """`name` stands for the file in messages, and gives its format."""
     name = name or str(path)
     try:
+        allowance = Allowance(path, name)
         if layout.member is not None or (name.lower().endswith(_ARCHIVES)):
-            for member, stream in _members(path, name, layout.member):
-                yield from _stream_rows(stream, f"{name}/{member}", layout)
+            for member, stream in _members(path, name, layout.member, allowance):
+                yield from _stream_rows(stream, f"{name}/{member}", layout, allowance)
         else:
             with path.open("rb") as stream:
-                yield from _stream_rows(stream, name, layout)
+                yield from _stream_rows(stream, name, layout, allowance)
     except (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
         raise BenchlockError(f"the file cannot be read: {first_line(error)}", None, name) from None
 
 
-def _members(path: Path, name: str, pattern: str | None) -> Iterator[tuple[str, IO[bytes]]]:
+def _members(path: Path, name: str, pattern: str | None, allowance: Allowance) -> Iterator[tuple[str, IO[bytes]]]:
     """Members are read in place, never unpacked."""
     if zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
         with zipfile.ZipFile(path) as zipped:
             for member in _matching(
                 [entry.filename for entry in zipped.infolist() if not entry.is_dir()], pattern, name
             ):
+                allowance.spend(zipped.getinfo(member).file_size)
                 try:
                     opened = zipped.open(member)
                 except RuntimeError as error:  # encrypted, or compressed by a method that Python lacks
@@ -72,7 +80,10 @@ def _members(path: Path, name: str, pattern: str | None) -> Iterator[tuple[str, 
                     yield member, stream
     elif tarfile.is_tarfile(path):
         with tarfile.open(path) as tar:
-            entries = {entry.name.removeprefix("./"): entry for entry in tar if entry.isfile()}
+            entries = {}
+            for entry in tar:  # listing a compressed tar unpacks all of it
+                allowance.spend(entry.size)
+                entries |= {entry.name.removeprefix("./"): entry} if entry.isfile() else {}
             for member in _matching(entries, pattern, name):
                 yield member, cast(IO[bytes], tar.extractfile(entries[member]))
     else:
@@ -90,17 +101,19 @@ def _matching(members: Iterable[str], pattern: str | None, name: str) -> list[st
     return matches
 
 
-def _stream_rows(stream: IO[bytes], name: str, layout: Layout) -> Iterator[Row]:
+def _stream_rows(stream: IO[bytes], name: str, layout: Layout, allowance: Allowance) -> Iterator[Row]:
     is_gzip = stream.read(2) == b"\x1f\x8b"
     stream.seek(0)
     if is_gzip:
-        stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+        stream = cast(IO[bytes], BoundedGzip(stream, allowance))
     kind = _format(name, layout)
     if kind == "parquet":
         return _parquet_rows(stream, name)
+    if kind == "xlsx":
+        return table_rows(sheet_records(stream, name, layout, allowance), name, layout)
     lines = text_lines(stream, name, layout.encoding, _ENCODING_HINT)
     if kind in _TABLES:
-        return delimited_rows(lines, name, layout, is_tsv=kind == "tsv")
+        return table_rows(delimited_records(lines, name, layout, is_tsv=kind == "tsv"), name, layout)
     if kind == "text":
         return _text_rows(lines, name, layout.rows or "line")
     return {"jsonl": jsonl_rows, "json": json_rows, "yaml": yaml_rows}[kind](lines, name, layout.path)
@@ -111,7 +124,7 @@ def _format(name: str, layout: Layout) -> str:
     kind = layout.format or _FORMATS.get(suffix)
     if kind is None:
         hint = f"set `format` to one of {', '.join(dict.fromkeys(_FORMATS.values()))}"
-        hint = "save the sheet as CSV" if suffix in (".xls", ".xlsx", ".ods") else hint
+        hint = "save it as .xlsx or CSV" if suffix in (".xls", ".ods", ".numbers") else hint
         raise BenchlockError("the file's name gives no format that benchlock reads", hint, name)
     for key, kinds in _FORMATS_OF_KEY.items():
         if getattr(layout, key) is not None and kind not in kinds:

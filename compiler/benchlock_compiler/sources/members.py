@@ -11,6 +11,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import IO, cast
 
+from benchlock_compiler.sources.expansion import Allowance
 from benchlock_frozen.cache import cache_folder
 from benchlock_frozen.hashing import digest, file_digest
 
@@ -21,13 +22,15 @@ def unpacked(sha256: str, member: str) -> Path | None:
     return next((path for path in copies if path.is_file() and file_digest(path) == path.name), None)
 
 
-def unpack(archive: Path, sha256: str, members: Collection[str]) -> None:
+def unpack(archive: Path, name: str, sha256: str, members: Collection[str]) -> None:
     """In one pass. Whatever is not found is left to the ordinary reader, which says why."""
+    allowance = Allowance(archive, name)
     try:
         with tarfile.open(archive, "r|*") as tar:
             for entry in tar:
-                if entry.isfile() and (name := entry.name.removeprefix("./")) in members:
-                    _store(cast(IO[bytes], tar.extractfile(entry)), _folder(sha256, name))
+                allowance.spend(entry.size)
+                if entry.isfile() and (member := entry.name.removeprefix("./")) in members:
+                    _store(cast(IO[bytes], tar.extractfile(entry)), _folder(sha256, member))
     except (tarfile.TarError, EOFError, zlib.error):
         return
 

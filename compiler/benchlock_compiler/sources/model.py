@@ -1,7 +1,6 @@
 """The kinds of source, and the row that each of them yields."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,13 +15,19 @@ class Row(NamedTuple):
     origin: str  # for messages: "questions.csv:12"
 
 
-@contextmanager
-def naming(row: Row) -> Iterator[None]:
-    """Say in each problem which row it arose from."""
-    try:
-        yield
-    except BenchlockError as error:
-        raise BenchlockError.of(replace(p, cause=f"{p.cause} (in {row.origin})") for p in error.problems) from None
+class naming:
+    """Says in each problem which row it arose from. As a generator it would cost five times as much."""
+
+    def __init__(self, row: Row) -> None:
+        self._origin = row.origin
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, BenchlockError):
+            problems = (replace(each, cause=f"{each.cause} (in {self._origin})") for each in error.problems)
+            raise BenchlockError.of(problems) from None
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Layout:
     member: str | None = None
     path: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
     delimiter: str | None = None
     quotes: bool | None = None
     columns: Sequence[str] | None = None

@@ -127,7 +127,7 @@ class SourceReader:
         if (sha256, member) not in self._members:
             if not (path := unpacked(sha256, member)) and not glob.has_magic(member):
                 members = {link.layout.member or member for link in self._links if link.url == source.url}
-                unpack(self._download(source, sha256), sha256, {member, *members})
+                unpack(self._download(source, sha256), source.url, sha256, {member, *members})
                 path = unpacked(sha256, member)
             self._members[sha256, member] = path
         return self._members[sha256, member]

@@ -20,6 +20,8 @@ from benchlock_compiler.spec.validation import Violation, violations
 from benchlock_compiler.templates.template import TemplateReader
 from benchlock_frozen.errors import BenchlockError, Problem
 
+MAX_SCENARIOS = 50_000
+
 
 def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Problem]) -> Spec:
     """Scenarios that can be read are returned even if `problems` grows, so their rows get checked too."""
@@ -45,6 +47,8 @@ def load_spec(path: Path, overrides: Mapping[str, object], problems: list[Proble
         except BenchlockError as error:
             problems += error.problems
             is_whole = False
+        if len(scenarios) > MAX_SCENARIOS:
+            raise tree["scenarios"][name].place.error(f"the spec makes more than {MAX_SCENARIOS:,} scenarios")
     aggregates = {}
     if (
         is_whole

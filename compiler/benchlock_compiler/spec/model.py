@@ -94,7 +94,7 @@ class Shots:
         return ("", "") if self.like_harness and not answer else (before, self.separator)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Generate:
     place: Place
     stop: tuple[str, ...]

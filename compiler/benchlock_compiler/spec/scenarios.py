@@ -20,6 +20,7 @@ from benchlock_frozen.catalogue import Form, Metric
 from benchlock_frozen.errors import BenchlockError, Problem
 
 MAX_CELLS = 10_000
+MAX_TRIALS = 1000
 _DECODING_NUMBERS = ("max_tokens", "temperature", "top_p", "top_k", "samples")
 _TEMPLATES = (
     *("where", "id", "group", "instruction", "prompt", "turns", "cue"),
@@ -108,7 +109,7 @@ class ScenarioReader:
             explodes=tuple(map(self._explode, node["explode"].elements)) if "explode" in node else (),
             functions={key: read_function(node["functions"][key]) for key in node.setting("functions", ())},
             variables=self._variables(),
-            trials=self._count("trials"),
+            trials=self._trials(),
             perturbations=tuple(read_perturbations(node, self._templates, self._source, reread)),
             listing=read_listing(node, self._templates),
             baseline=read_baseline(node, self._templates),
@@ -148,6 +149,11 @@ class ScenarioReader:
     def _count(self, key: str) -> int | None:
         template = self._template(self._node, key)
         return template.integer(self._constants, minimum=1) if template else None
+
+    def _trials(self) -> int | None:
+        if ((trials := self._count("trials")) or 0) > MAX_TRIALS:
+            raise self._node["trials"].place.error(f"there are more than {MAX_TRIALS:,} trials")
+        return trials
 
     def _joins(self, parent: Node) -> tuple[Join, ...]:
         return tuple(map(self._join, parent["join"].elements)) if "join" in parent else ()

@@ -42,21 +42,24 @@ _SOURCE = mapping(
         "inline": typed("array", "The rows themselves. They are data, not templates.", items={"type": "object"}),
         "function": typed("string", "`file.py:function`, which returns the rows, or a mapping with `split` in it."),
         "transform": typed("string", "`file.py:function`, from the rows as a `datasets.Dataset` to other rows."),
-        "format": enum("Default: from the file name.", "jsonl", "json", "yaml", "csv", "tsv", "parquet", "text"),
+        "format": enum(
+            "Default: from the file name.", "jsonl", "json", "yaml", "csv", "tsv", "xlsx", "parquet", "text"
+        ),
         "member": ref("template", "A name or glob inside a zip or tar archive, or a `url` folder."),
         "path": ref(
             "template", "Where the rows are in nested JSON: keys or globs joined by dots, `*` for every element."
         ),
         "encoding": typed("string", "For text with no byte-order mark. Default: UTF-8."),
+        "sheet": ref("template", "Excel: the sheet's name. Default: the only one in use."),
         "delimiter": typed("string", "CSV. Default: found in the header.", minLength=1, maxLength=1),
         "quotes": typed("boolean", "CSV and TSV: false if a quote mark is ordinary text."),
-        "columns": typed(
-            "array", "CSV and TSV: names for a file with no header.", items={"type": "string"}, minItems=1
+        "columns": typed("array", "Tables: names for a file with no header.", items={"type": "string"}, minItems=1),
+        "skip_lines": typed(
+            "integer", "Tables: lines above the header. Default: those that are plainly a title.", minimum=0
         ),
-        "skip_lines": typed("integer", "CSV and TSV: lines above the header.", minimum=0),
         "types": typed(
             "object",
-            "CSV and TSV: columns to read as `int`, `float`, `bool` or `json`. All others stay text.",
+            "Tables: columns to read as `int`, `float`, `bool` or `json`. All others stay text.",
             additionalProperties={"enum": ["int", "float", "bool", "json"]},
         ),
         "rows": enum(

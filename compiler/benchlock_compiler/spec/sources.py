@@ -59,7 +59,7 @@ def _untransformed(node: Node, matrix: Mapping[str, object], seed: int, template
         count = templates.read(node["count"]).integer(matrix, minimum=1)
         return GeneratorSource(place, name, count, options, seed)
     layout = Layout(**{key: node.setting(key) for key in _LAYOUT_KEYS})
-    layout = replace(layout, member=text("member"), path=text("path"))
+    layout = replace(layout, member=text("member"), path=text("path"), sheet=text("sheet"))
     _check_encoding(node)
     if kind == "file":
         return FileSource(place, tuple(templates.read(node["file"]).texts(matrix)), layout)

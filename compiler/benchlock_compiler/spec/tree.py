@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from benchlock_frozen.encoding import is_encodable, text_lines
 from benchlock_frozen.errors import BenchlockError, Problem, first_line
 
+MAX_BYTES = 4 * 2**20
 MAX_NODES = 200_000
+MAX_DEPTH = 64
 QUOTE_HINT = 'put the value in quotes, as in prompt: "Q: {{ question }}", or on its own lines below `|-`'
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
@@ -88,14 +91,25 @@ def read_text(path: Path) -> str:
 
 def read_yaml(path: Path, problems: list[Problem]) -> Node:
     """Faults that leave the file readable, such as a repeated key, are added to `problems`."""
-    return parse_yaml(read_text(path), Place(str(path), 1, path.parent), problems)
+    return parse_yaml(read_small_text(path), Place(str(path), 1, path.parent), problems)
+
+
+def read_small_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES or not path.is_file():
+        cause = f"a spec or a template must be a file of at most {MAX_BYTES // 2**20} MiB"
+        raise BenchlockError(cause, "keep rows in a data file, and name it in `source`", path)
+    return read_text(path)
 
 
 def parse_yaml(text: str, origin: Place, problems: list[Problem]) -> Node:
     converter = _Converter(origin, problems)
     try:
-        document = YAML(typ="safe", pure=True).compose(text)
+        reader = YAML(typ="safe", pure=True)
+        reader.max_depth = MAX_DEPTH
+        document = reader.compose(text)
         return Node(None, origin) if document is None else converter.convert(document, origin.line)
+    except MaxDepthExceededError:
+        raise origin.error(f"the YAML nests too deeply: more than {MAX_DEPTH} levels") from None
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, origin) from None
     except YAMLError as error:

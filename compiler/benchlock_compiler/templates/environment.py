@@ -13,8 +13,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from benchlock_compiler.draws import Draw
-from benchlock_compiler.templates import rereading
-from benchlock_compiler.templates.values import Method, Missing, Null, TemplateFault, printable
+from benchlock_compiler.templates import limits, rereading
+from benchlock_compiler.templates.faults import TemplateFault
+from benchlock_compiler.templates.values import Method, Missing, Null, printable
 from benchlock_frozen.errors import shorten
 
 DRAW = "<draw>"  # the scope's key for the item's `Draw`; no template can spell it
@@ -32,6 +33,22 @@ _CARRIAGE_RETURN = "\U0010fffd"  # stands in for it while Jinja, which would mak
 
 
 class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**", "+", "%"})
+    concat = staticmethod(limits.joined)  # type: ignore[assignment]
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        limits.check_operands(operator, left, right)
+        return super().call_binop(context, operator, left, right)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        limits.take_steps(1)
+        return super().call(context, function, *args, **kwargs)
+
+    def wrap_str_format(self, value: Any) -> Any:
+        if (formatter := super().wrap_str_format(value)) is not None:
+            limits.check_operands("%", value.__self__, None)
+        return formatter
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
@@ -164,6 +181,17 @@ class _Rewriter(NodeTransformer):
         node.nodes = [nodes.Filter(part, "_printable", [], [], None, None, lineno=node.lineno) for part in node.nodes]
         return node
 
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        node.iter = nodes.Filter(node.iter, "_counted", [], [], None, None, lineno=node.lineno)
+        return node
+
+    def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
+        self.generic_visit(node)
+        if isinstance(node.node, nodes.List | nodes.Tuple | nodes.Dict):
+            node.node = nodes.Filter(node.node, "_weighed", [], [], None, None, lineno=node.lineno)
+        return node
+
     def visit_TemplateData(self, node: nodes.TemplateData) -> nodes.Node:
         node.data = node.data.replace(_CARRIAGE_RETURN, "\r")
         return node
@@ -175,7 +203,8 @@ class _Rewriter(NodeTransformer):
 
 
 def _environment() -> _Environment:
-    environment = _Environment(undefined=Missing, keep_trailing_newline=True, finalize=printable)
+    # The optimizer would compute constant expressions while a template is compiled, outside of any row.
+    environment = _Environment(undefined=Missing, keep_trailing_newline=True, finalize=printable, optimized=False)
     del environment.filters["random"]
     environment.globals = {name: environment.globals[name] for name in ("range", "dict", "namespace")}
     environment.globals["zip"] = lambda *lists: [list(row) for row in zip(*lists, strict=True)]
@@ -186,13 +215,13 @@ def _environment() -> _Environment:
         int=_int,
         float=_float,
         tojson=to_json,
-        _compare=_compare,
         _position=_position,
-        _text=_text,
         _printable=printable,
     )
     environment.filters.update(rereading.FILTERS)
     environment.filters.update({name: _listing(environment.filters[name]) for name in _LAZY_FILTERS})
+    environment.filters = {name: limits.guarded_filter(name, each) for name, each in environment.filters.items()}
+    environment.filters.update(_counted=limits.counted, _weighed=limits.weighed, _compare=_compare, _text=_text)
     environment.tests["none"] = lambda value: value == None  # noqa: E711 (a Null equals None; a Missing raises)
     return environment
 

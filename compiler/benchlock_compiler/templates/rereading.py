@@ -8,7 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from benchlock_compiler.templates.values import TemplateFault, printable, without_nulls
+from benchlock_compiler.templates.faults import TemplateFault
+from benchlock_compiler.templates.values import printable, without_nulls
 from benchlock_frozen.errors import shorten, suggest, warn
 
 

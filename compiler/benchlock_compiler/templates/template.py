@@ -12,10 +12,12 @@ from typing import Any, NoReturn
 from jinja2 import TemplateSyntaxError, Undefined, nodes
 from jinja2.environment import TemplateExpression
 
-from benchlock_compiler.spec.tree import Node, Place, read_text
+from benchlock_compiler.spec.tree import Node, Place, read_small_text
+from benchlock_compiler.templates import limits
 from benchlock_compiler.templates.environment import DRAW, ENVIRONMENT, parse, to_json
+from benchlock_compiler.templates.faults import TemplateFault
 from benchlock_compiler.templates.reads import FieldPath, paths_read
-from benchlock_compiler.templates.values import Method, Null, TemplateFault, UnknownName, printable
+from benchlock_compiler.templates.values import Method, Null, UnknownName, printable
 from benchlock_frozen.errors import BenchlockError, first_line, shorten, suggest
 
 Scope = Mapping[str, Any]
@@ -42,11 +44,11 @@ class Template:
         return self._evaluated(scope, lambda value: json.loads(to_json(_settled(value)), parse_constant=_refuse))
 
     def text(self, scope: Scope) -> str:
-        return str(self._evaluated(scope, lambda value: printable(_settled(value))))
+        return str(self._evaluated(scope, _printed))
 
     def texts(self, scope: Scope) -> list[str]:
         """A list of texts. A single text or number counts as a list of one."""
-        values = self._evaluated(scope, lambda value: printable(_settled(value)))
+        values = self._evaluated(scope, _printed)
         if (
             isinstance(values, str)
             and values.lstrip().startswith("[")
@@ -86,6 +88,7 @@ class Template:
         return int(number)
 
     def _evaluated(self, scope: Scope, finish: Callable[[Any], Any]) -> Any:
+        limits.begin()
         try:
             return finish(self.evaluate(scope))
         except BenchlockError:
@@ -108,6 +111,10 @@ def _refuse(constant: str) -> NoReturn:
     raise TemplateFault(f"{constant} has no JSON form")
 
 
+def _printed(value: Any) -> Any:
+    return value if type(value) is str else limits.weighed(printable(_settled(value)))
+
+
 def _settled(value: Any) -> Any:
     """Lazy sequences become lists, and a mistake is raised now instead of where the value is used."""
     if isinstance(value, str | int | float | Null):
@@ -116,6 +123,7 @@ def _settled(value: Any) -> Any:
         return Null()
     if isinstance(value, Undefined | Method) or callable(value):
         return printable(value)
+    limits.counted(value)
     if isinstance(value, dict):
         return {key: _settled(child) for key, child in value.items()}
     return [_settled(child) for child in value] if isinstance(value, Iterable) else printable(value)
@@ -164,7 +172,7 @@ class TemplateReader:
             raise node.place.error(f"there is no template file {path}", "paths are relative to the spec")
         self.files.append(path)
         # Editors end a file with a newline that nobody means as part of the prompt.
-        source = read_text(path).removesuffix("\n")
+        source = read_small_text(path).removesuffix("\n")
         return replace(_from_source(source, Place(str(path), 1, path.parent, 1)), source=source)
 
 
@@ -184,14 +192,35 @@ def _from_source(source: str, place: Place) -> Template:
         _check_filters(tree, place)
         paths = paths_read(tree)
         if (expression := _sole_expression(tree)) is None:
-            return Template(place, ENVIRONMENT.from_string(tree).render, paths)
+            return Template(place, _with_shortcut(tree, ENVIRONMENT.from_string(tree).render), paths)
         assignment = nodes.Template([nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)], lineno=1)
-        return Template(place, TemplateExpression(ENVIRONMENT.from_string(assignment), undefined_to_none=False), paths)
+        evaluate = TemplateExpression(ENVIRONMENT.from_string(assignment), undefined_to_none=False)
+        if isinstance(expression, nodes.Name):
+            name = expression.name
+            return Template(place, lambda scope: scope[name] if name in scope else evaluate(scope), paths)
+        return Template(place, evaluate, paths)
     except TemplateSyntaxError as error:
         hint = "to use braces as plain text, write `{literal: ...}` or {% raw %}...{% endraw %}"
         raise place.within(error.lineno).error(f"the template is not valid: {error.message}", hint) from None
     except RecursionError:
         raise place.error("the template nests too deeply") from None
+
+
+def _with_shortcut(tree: nodes.Template, render: Callable[[Scope], str]) -> Callable[[Scope], str]:
+    """Most templates only set texts between fixed words, which takes a tenth of the time without Jinja."""
+    pieces = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
+    if not pieces or not all(isinstance(piece, nodes.Name | nodes.TemplateData) for piece in pieces):
+        return render
+    names = [getattr(piece, "name", None) for piece in pieces]
+    words = [getattr(piece, "data", "") for piece in pieces]
+
+    def filled(scope: Scope) -> str:
+        try:
+            return limits.joined([scope[name] if name else word for name, word in zip(names, words, strict=True)])
+        except (KeyError, TypeError, TemplateFault):  # a field is missing, or is no text
+            return render(scope)
+
+    return filled
 
 
 def _check_filters(tree: nodes.Template, place: Place) -> None:

@@ -5,13 +5,9 @@ from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, Undefined
 
+from benchlock_compiler.templates.faults import TemplateFault
+from benchlock_compiler.templates.limits import guarded_call, take_steps
 from benchlock_frozen.errors import shorten, suggest
-
-
-class TemplateFault(Exception):
-    def __init__(self, cause: str, hint: str | None = None) -> None:
-        super().__init__(cause)
-        self.hint = hint
 
 
 class Missing(StrictUndefined):
@@ -71,7 +67,7 @@ class Method:
         self._function = function
 
     def __call__(self, *args: object, **kwargs: object) -> object:
-        result = self._function(*args, **kwargs)
+        result = guarded_call(self._name, self._function, getattr(self._function, "__self__", None), *args, **kwargs)
         # A dict's views act as sets, whose order changes from one process to the next.
         return with_nulls(
             list(result) if isinstance(result, KeysView | ItemsView | ValuesView) else result,
@@ -112,6 +108,7 @@ def printable(value: Any) -> Any:
     if isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple | dict):
+        take_steps(len(value))
         for child in value.values() if isinstance(value, dict) else value:
             printable(child)
         return value
