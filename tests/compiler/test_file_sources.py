@@ -4,6 +4,7 @@ import io
 import tarfile
 import zipfile
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -40,6 +41,22 @@ def parquet(frame):
     return stream.getvalue()
 
 
+def workbook(**sheets):
+    """A cell may be a value with its number format."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for number, row in enumerate(rows, 1):
+            for column, entry in enumerate(row, 1):
+                value, shown = entry if isinstance(entry, tuple) else (entry, None)
+                cell = sheet.cell(number, column, value)
+                cell.number_format = shown or cell.number_format
+    stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()
+
+
 def read(project, name, content, **layout):
     project.write(name, content if isinstance(content, bytes) else content.encode())
     benchmark = project.compile(source={"file": name, **layout}, prompt="{{ q }}")
@@ -65,6 +82,10 @@ SAVED_FORMS = {
     "padded header": ("d.csv", CSV.replace("q,a", " q , a "), {}),
     "empty columns": ("d.csv", CSV.replace("a\n", "a,,\n").replace("NA\n", "NA,,\n").replace("7\n", "7,,\n"), {}),
     "title": ("d.csv", "My quiz\n" + CSV, {"skip_lines": 1}),
+    "undeclared title": ("d.csv", "My quiz\n\n" + delimited(";"), {}),
+    "padded titles": ("d.csv", "Quiz,\nSpring,\n,\n" + CSV, {}),
+    "workbook": ("d.xlsx", workbook(Quiz=[["Quiz"], [], [" q", "a"], *EXPECTED], Unused=[]), {}),
+    "named sheet": ("d.xlsx", workbook(Notes=[["x"]], Quiz=[["q", "a"], *EXPECTED]), {"sheet": "Quiz"}),
     "no header": ("d.csv", CSV.removeprefix("q,a\n"), {"columns": ["q", "a"]}),
     "jsonl": ("d.jsonl", "\ufeff" + JSONL.replace("\n{", "\r\n\r\n{"), {}),
     "json": ("d.json", JSON, {}),
@@ -93,6 +114,28 @@ def test_no_type_is_guessed(project):
     assert read(project, "d.parquet", parquet(frame.head(1))) == [("2020-01-02", "4")]
 
 
+def test_a_cell_is_what_the_sheet_shows(project):
+    cells = {
+        "007": (7, "000"),
+        "4": 4.0,
+        "100": 100,
+        "0.3": 0.1 + 0.2,
+        "2.50": (2.495, "0.00"),
+        "-1,234": (-1234, "#,##0"),
+        "12%": (0.12, "0%"),
+        "TRUE": True,
+        "2020-01-02": datetime.date(2020, 1, 2),
+        "": None,
+    }
+    rows = read(project, "d.xlsx", workbook(Quiz=[["q", "a"], *([cell, "x"] for cell in cells.values())]))
+    assert [text for text, _ in rows] == list(cells)
+
+
+def test_one_column_is_not_taken_for_a_title(project):
+    project.write("d.csv", "q\none; two\nthree; four\n")
+    assert project.prompts(source={"file": "d.csv"}, prompt="{{ q }}", answer="x") == ["one; two", "three; four"]
+
+
 def test_declared_types(project):
     project.write("d.csv", 'q,n,ok,a\nx,007,TRUE,"[""u"", ""v""]"\ny,,false,"[""w""]"\n')
     source = {"file": "d.csv", "types": {"n": "int", "ok": "bool", "a": "json"}}
@@ -116,7 +159,9 @@ def test_quote_marks_can_be_ordinary_text(project):
         ("d.tsv", 'q\ta\n"Is it\tyes\nsize 5"\tno\n', {}, "d.tsv:2: a quoted cell seems to have swallowed"),
         ("d.csv", "q,a,q\n1,2,3\n", {}, "d.csv:1: two columns are called 'q'"),
         ("d.csv", "q,a;b\n1,2\n", {}, "the delimiter could be ',' or ';'"),
-        ("d.csv", "My quiz,\nq,a\nx,y\n", {}, "skip_lines"),
+        ("d.csv", "My quiz,\nq,a\nx,y\n", {"skip_lines": 0}, "skip_lines"),
+        ("d.csv", "Quiz, part 1\nq,a\nx,y\n", {}, "there is no field 'q'"),
+        ("d.csv", "Q,A\nx,y\n", {}, "did you mean 'Q'"),
         ("d.csv", "q,a\nx,y\nq,a\n", {}, "d.csv:3: the header appears again"),
         ("d.csv", "q,a\nx,y\né,z\n".encode("cp1252"), {}, "d.csv:3: the file is not UTF-8 text"),
         ("d.csv", "q,a\nx,y\n".encode("utf-16-le"), {}, "not UTF-8 text"),
@@ -136,7 +181,11 @@ def test_quote_marks_can_be_ordinary_text(project):
         ("d.zip", zipped(**{"test.csv": CSV}), {"member": "tst.csv"}, "did you mean 'test.csv'"),
         ("d.zip", zipped(**{"test.csv": CSV}), {}, "an archive needs `member`"),
         ("d.parquet", "not parquet", {}, "not valid Parquet"),
-        ("d.xlsx", "", {}, "save the sheet as CSV"),
+        ("d.xls", "", {}, "save it as .xlsx or CSV"),
+        ("d.xlsx", "q,a", {}, "not an Excel workbook"),
+        ("d.xlsx", workbook(One=[["q"]], Two=[["q"]]), {}, "set `sheet` to one of One, Two"),
+        ("d.xlsx", workbook(One=[["q", "a"], ["x", "=1+1"]]), {}, "the formula in B2 has no stored result"),
+        ("d.xlsx", workbook(One=[["q", "a"], ["x", "#DIV/0!"]]), {}, "B2 holds the error #DIV/0!"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(project, name, content, layout, expected):

@@ -33,7 +33,7 @@ def message(project, text):
         ('"{{ a }}"', "{{ a }}", ["spec.yaml:5: YAML reads an unquoted", "in quotes"]),
         ("exact_match", "exact_mach", ["spec.yaml:7: unknown metric 'exact_mach'", "mean 'exact_match'"]),
         ("[exact_match]", "[{name: exact_match, normalise: case}]", ["spec.yaml:7", "mean 'normalize'"]),
-        ("exact_match", "accuracy_norm", ["spec.yaml:7: accuracy_norm cannot score", "use exact_match"]),
+        ("exact_match", "accuracy_norm", ["spec.yaml:7: accuracy_norm cannot score", "exact_match, "]),
         ("exact_match", "exact_match, exact_match", ["two metrics are called", "`as`"]),
         ("[exact_match]", "[{name: exact_match, extract: '('}]", ["spec.yaml:7", "not a valid regular expression"]),
         ("[exact_match]", '[{name: exact_match, extract: "\\bA"}]', ["backspace"]),
