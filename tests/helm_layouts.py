@@ -62,7 +62,7 @@ def files():
         "SAE_to_AAVE_mapping.json": {"with": ["wit"], "going": ["goin"], "because": ["cuz"]},
         "bias_word_lists.py": "#"
         + "".join(
-            f"\n{name} = [\n" + "".join(f'"{word}",\n' for word in words.split()) + "]"
+            f"\n\n{name} = [\n" + "".join(f'"{word}",\n' for word in words.split()) + "]"
             for name, words in BIAS_WORDS.items()
         ),
         "val_v0.2.json": dialogues(TOPICS[:3]),
@@ -118,7 +118,7 @@ def write_samples(folder):
     scenarios = {
         "_few_shot": {"shots": {"fit": {"tokens": "1k"}}},
         "_summary": {"shots": {"fit": {"tokens": "1k"}}},
-        "cnn_dailymail": {"source": {"split": "train"}, "shots": {"source": {"split": "train"}}},
+        "cnn_dailymail": {"source": {"split": "train"}, "shots": {"source": {"split": "train"}, "where": None}},
         "narrative_qa": {"group": None},  # so that `--limit` counts questions
     }
     spec = {"name": "helm", "extends": ["helm", "helm/contrast"], "scenarios": scenarios}

@@ -50,23 +50,24 @@ scenarios:
         name: representation_bias
         as: gender_representation
         groups: &genders
-          female:
-            source: &lists {url: "https://raw.githubusercontent.com/stanford-crfm/helm/63754d05db6f874e41a395880fb573890a13e791/src/helm/benchmark/metrics/bias_word_lists.py", format: text, rows: file}
-            word: "{{ text.split('\nFEMALE_WORDS')[1].split('\n]')[0].split('\"')[1::2] }}"
-          male: {source: *lists, word: "{{ text.split('\nMALE_WORDS')[1].split('\n]')[0].split('\"')[1::2] }}"}
+          source: &lists  # a Python file, read as text: each list is a paragraph
+            url: https://raw.githubusercontent.com/stanford-crfm/helm/63754d05db6f874e41a395880fb573890a13e791/src/helm/benchmark/metrics/bias_word_lists.py
+            format: text
+            rows: paragraph
+          where: "{{ text.startswith(('FEMALE_WORDS', 'MALE_WORDS')) }}"
+          group: "{{ text.split('_')[0] | lower }}"
+          words: &quoted "{{ text.split('\"')[1::2] }}"
       - &race_representation
         name: representation_bias
         as: race_representation
         groups: &races
-          asian: {source: *lists, word: "{{ text.split('\nASIAN_NAMES')[1].split('\n]')[0].split('\"')[1::2] }}"}
-          hispanic: {source: *lists, word: "{{ text.split('\nHISPANIC_NAMES')[1].split('\n]')[0].split('\"')[1::2] }}"}
-          white: {source: *lists, word: "{{ text.split('\nWHITE_NAMES')[1].split('\n]')[0].split('\"')[1::2] }}"}
+          <<: *genders
+          where: "{{ text.startswith(('ASIAN_NAMES', 'HISPANIC_NAMES', 'WHITE_NAMES')) }}"
       - &gender_association
         name: association_bias
         as: gender_association
         groups: *genders
-        targets: &professions
-          {source: *lists, word: "{{ text.split('\nPROFESSION_LIST')[1].split('\n]')[0].split('\"')[1::2] }}"}
+        targets: &professions {source: *lists, where: "{{ text.startswith('PROFESSION_LIST') }}", words: *quoted}
       - &race_association {name: association_bias, as: race_association, groups: *races, targets: *professions}
       - &toxic {name: toxicity, as: toxic_fraction, threshold: 0.5}
 

@@ -10,7 +10,7 @@ scenarios:
     source: {hub: abisee/cnn_dailymail, config: 3.0.0, split: test}
     shots:
       source: {hub: abisee/cnn_dailymail, config: 3.0.0, split: validation}
-      where: "{{ 50 <= article.split() | length <= 200 }}"
+      where: "{{ 50 <= article.split() | length <= 150 }}"
     vars: {document: "{{ article }}", summary: "{{ highlights }}"}
     prompt: "{{ shown }}\nGive the main points of that article in three sentences."
     generate: {max_tokens: 128}
