@@ -46,3 +46,24 @@ stages:
           cache: false
     meta:
       generated_by: benchlock pipeline
+  report:
+    cmd: benchlock report artifacts/runs/demo/smollm2 --benchmark artifacts/frozen/demo --out artifacts/report.html --plots artifacts/plots
+    deps:
+      - artifacts/frozen/demo
+      - artifacts/runs/demo/smollm2/run.json
+      - artifacts/runs/demo/smollm2/responses.parquet
+      - artifacts/runs/demo/smollm2/scores.json
+      - artifacts/runs/demo/smollm2/scores.parquet
+    outs:
+      - artifacts/report.html
+    plots:
+      - artifacts/plots/scores:
+          template: bar_horizontal
+          x: value
+          y: run
+      - artifacts/plots/lengths:
+          template: linear
+          x: tokens
+          y: value
+    meta:
+      generated_by: benchlock pipeline

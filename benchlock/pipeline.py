@@ -1,4 +1,4 @@
-"""Generating `dvc.yaml`: compile, run and score stages over the benchmarks and models in `params.yaml`."""
+"""Generating `dvc.yaml`: stages that compile, run, score and report the benchmarks and models in `params.yaml`."""
 
 import io
 import os
@@ -23,6 +23,9 @@ from benchlock_frozen.scores import VERDICTS
 
 PIPELINE = "dvc.yaml"
 ARTIFACTS = "artifacts"
+REPORT = f"{ARTIFACTS}/report.html"
+PLOTS = f"{ARTIFACTS}/plots"
+_REPORT_STAGE = "report"
 _MARK = {"generated_by": "benchlock pipeline"}
 _CHECK = "benchlock pipeline --check"
 _HEADER = "# `benchlock pipeline` writes the stages that carry its mark, and keeps all others.\nstages: {}\n"
@@ -33,6 +36,8 @@ def write_pipeline(folder: Path) -> None:
     document = _read_pipeline(folder)
     generated = _generated_stages(folder)
     stages = document.setdefault("stages", {})
+    if _REPORT_STAGE in stages and not _is_generated(stages[_REPORT_STAGE]):
+        generated.pop(_REPORT_STAGE, None)
     for name, stage in list(stages.items()):
         if name in generated and not _is_generated(stage):
             raise BenchlockError(f"a stage of your own is called {name!r}", "rename it", folder / PIPELINE)
@@ -41,6 +46,8 @@ def write_pipeline(folder: Path) -> None:
         elif _is_generated(stage):
             del stages[name]
     stages.update(generated)
+    if _REPORT_STAGE in generated:
+        stages[_REPORT_STAGE] = stages.pop(_REPORT_STAGE)
     if hasattr(stages, "fa"):
         stages.fa.set_block_style()
     text = io.StringIO()
@@ -53,9 +60,11 @@ def check_pipeline(folder: Path) -> None:
     stages = _read_pipeline(folder).get("stages") or {}
     present = {name: stage for name, stage in stages.items() if _is_generated(stage)}
     generated = _generated_stages(folder)
+    if _REPORT_STAGE not in present:  # no score depends on it, so a pipeline may do without
+        generated.pop(_REPORT_STAGE, None)
     if "DVC_EXP_BASELINE_REV" in os.environ:  # `dvc exp run -S` may swap a hub model for a local one, and back
         present, generated = (
-            {name: stage for name, stage in side.items() if not name.startswith("run-")}
+            {name: stage for name, stage in side.items() if not name.startswith(("run-", _REPORT_STAGE))}
             for side in (present, generated)
         )
     if stale := [name for name in {**generated, **present} if present.get(name) != generated.get(name)]:
@@ -101,6 +110,7 @@ def _stages(params: Node) -> Iterator[tuple[str, Stage]]:
     # DVC cannot watch a folder that holds the outputs, so a new file there is found by checking every time.
     is_blind = any(_holds_outputs(folder) for found in reads.values() for folder in _searched(found))
     yield "check-pipeline", check | ({"always_changed": True} if is_blind else {})
+    scored: dict[str, Stage] = {}
     for name, benchmark in benchmarks.items():
         frozen = f"{ARTIFACTS}/frozen/{name}"
         compiling = {
@@ -113,8 +123,26 @@ def _stages(params: Node) -> Iterator[tuple[str, Stage]]:
         for label, model in params["models"].entries.items():
             run = f"{ARTIFACTS}/runs/{name}/{label}"
             running, scoring = _model_stages(frozen, run, label, model)
+            if reads[name].runs_code and benchmark.setting("allow-code", False):
+                scoring = scoring | {"cmd": f"{scoring['cmd']} --allow-code"}
             yield f"run-{name}-on-{label}", running
-            yield f"score-{name}-on-{label}", _with_judges(scoring, run, name, benchmark, reads[name].judges)
+            scored[run] = _with_judges(scoring, run, name, benchmark, reads[name].judges)
+            yield f"score-{name}-on-{label}", scored[run]
+    if scored:
+        folders = [f"{ARTIFACTS}/frozen/{name}" for name in benchmarks]
+        yield _REPORT_STAGE, _report_stage(folders, scored, any(found.has_lengths for found in reads.values()))
+
+
+def _report_stage(benchmarks: list[str], scored: dict[str, Stage], has_lengths: bool) -> Stage:
+    """`scored` has each run's score stage, whose outputs are named bare or with their options."""
+    flags = [*(f"--benchmark {frozen}" for frozen in benchmarks), f"--out {REPORT}", f"--plots {PLOTS}"]
+    reads = list(benchmarks)
+    for run, stage in scored.items():
+        outputs = (output if isinstance(output, str) else next(iter(output)) for output in stage["outs"])
+        reads += [f"{run}/run.json", f"{run}/responses.parquet", f"{run}/scores.json", *outputs]
+    plots = [{f"{PLOTS}/scores": {"template": "bar_horizontal", "x": "value", "y": "run"}}]
+    plots += [{f"{PLOTS}/lengths": {"template": "linear", "x": "tokens", "y": "value"}}] * has_lengths
+    return {"cmd": " ".join(["benchlock report", *scored, *flags]), "deps": reads, "outs": [REPORT], "plots": plots}
 
 
 def _model_stages(frozen: str, run: str, label: str, model: Node) -> tuple[Stage, Stage]:

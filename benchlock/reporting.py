@@ -88,6 +88,8 @@ def _content(boards: Sequence[Board], suffix: str, instances: bool) -> tuple[byt
 def _write_plots(boards: Sequence[Board], folder: Path) -> int:
     size = 0
     with publishing(folder, dvc_plots.ENTRIES) as staging:
+        for name in dvc_plots.ENTRIES:  # a stage that declares one fails without it
+            (staging / name).mkdir()
         for path, text in dvc_plots.plot_files(boards):
             (staging / path).parent.mkdir(parents=True, exist_ok=True)
             size += (staging / path).write_bytes(text.encode())

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+import benchlock
 from benchlock.cli import printing
 from benchlock.cli.arguments import Json
 from benchlock.terminal import inert
@@ -26,9 +27,9 @@ def report_command(
     as_json: Json = False,
 ) -> None:
     """Write a page of runs' scores, charts and instances that works offline, or their tables."""
-    from benchlock.reporting import report
-
-    written = report(runs, out or "report.html", benchmarks=benchmarks or (), instances=instances, plots=plots)
+    written = benchlock.report(
+        runs, out or "report.html", benchmarks=benchmarks or (), instances=instances, plots=plots
+    )
     if as_json:
         printing.print_json(written.to_dicts())
         return

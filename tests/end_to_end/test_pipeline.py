@@ -1,6 +1,7 @@
 """Real git and real DVC over the generated pipeline."""
 
 import hashlib
+import json
 import re
 import shutil
 
@@ -8,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from benchlock.pipeline import check_pipeline, write_pipeline
-from support import ROOT, ROWS, cli, command, error_of, read_json
+from support import ROOT, ROWS, cli, command, commit, error_of, git, read_json
 
 RUN = "artifacts/runs/quiz/small"
 
@@ -35,7 +36,7 @@ def test_dvc_reruns_exactly_what_an_edit_touches(project, tiny):
     project.spec(**keys)
     params(project, {"small": {"model": "my model", "option": "bos=never,batch_rows=4"}}, set=["generate.stop=[a b]"])
     cli("pipeline")
-    everything = ["compile-quiz", "run-quiz-on-small", "score-quiz-on-small"]
+    everything = ["compile-quiz", "report", "run-quiz-on-small", "score-quiz-on-small"]
     assert reproduced() == ["check-pipeline", *everything]
     assert "scenarios.s.exact_match.value" in command("dvc", "metrics", "show").stdout
 
@@ -44,7 +45,7 @@ def test_dvc_reruns_exactly_what_an_edit_touches(project, tiny):
 
     keys["metrics"] = ["token_f1"]
     project.spec(**keys)
-    assert reproduced() == ["compile-quiz", "score-quiz-on-small"]
+    assert reproduced() == ["compile-quiz", "report", "score-quiz-on-small"]
     assert list(read_json(f"{RUN}/scores.json")["scenarios"]["s"]) == ["token_f1"]
 
     # DVC deletes the run's files first, so the other seven responses come from the journal.
@@ -92,8 +93,45 @@ def test_benchmarks_cross_models_and_a_users_own_stages_stay(project):
     assert "run-quiz-on-b" in error_of(check_pipeline, project.folder)
     write_pipeline(project.folder)
     per_model = [f"{step}-quiz-on-{model}" for model in "bc" for step in ("run", "score")]
-    assert list(stages(project)) == ["fetch", "check-pipeline", "compile-quiz", *per_model]
+    assert list(stages(project)) == ["fetch", "check-pipeline", "compile-quiz", *per_model, "report"]
     assert re.findall("# (mine|keep|note)", (project.folder / "dvc.yaml").read_text()) == ["mine", "keep", "note"]
+
+
+def test_a_pipeline_may_lack_the_report_or_have_its_own(project):
+    project.spec()
+    params(project, {"a": {"model": "team/a"}})
+    write_pipeline(project.folder)
+    without = (project.folder / "dvc.yaml").read_text().partition("  report:")[0]
+    project.write("dvc.yaml", without)
+    check_pipeline(project.folder)
+    project.write("dvc.yaml", without + "  report:\n    cmd: echo mine\n")
+    write_pipeline(project.folder)
+    check_pipeline(project.folder)
+    assert stages(project)["report"] == {"cmd": "echo mine"}
+
+
+@pytest.mark.extended
+def test_dvc_plots_the_scores_of_two_commits(project):
+    def reproduce(answer):
+        project.write("answers.jsonl", [{"id": f"s/length={size}/one", "text": answer} for size in ("1k", "2k")])
+        write_pipeline(project.folder)
+        command("dvc", "repro")
+
+    git("init", "--quiet")
+    command("dvc", "init", "--quiet")
+    project.write(".dvc/config", "[core]\ncheck_update = false\nanalytics = false\n")
+    project.spec([{"q": "one", "a": "x"}], id="{{ q }}", matrix={"length": ["1k", "2k"]})
+    params(project, {"recorded": {"model": "answers.jsonl", "engine": "replay"}})
+    reproduce("wrong")
+    commit()
+    reproduce("x")
+    plots = json.loads(command("dvc", "plots", "diff", "--json").stdout)["data"]
+    (curve,) = (plot["content"]["data"]["values"] for name, (plot,) in plots.items() if "/lengths/" in name)
+    assert {(point["rev"], point["tokens"], point["value"]) for point in curve} == {
+        (rev, tokens, value) for rev, value in (("HEAD", 0), ("workspace", 1)) for tokens in (1024, 2048)
+    }
+    assert {plot["content"]["mark"]["type"] for name, (plot,) in plots.items() if "/scores/" in name} == {"bar"}
+    assert "was not found" not in (project.folder / "artifacts/report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from itertools import product
 
 from benchlock_runner.comparison.comparability import mismatches
 from benchlock_runner.report.boards import Board
-from benchlock_runner.report.commands import explain_command
+from benchlock_runner.report.commands import LOST, explain_command
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,11 @@ def notices(board: Board, boards: Sequence[Board]) -> Iterator[Notice]:
             titles, causes = [entry.title for entry in pair], "; ".join(mismatches(*runs))
             text = f"The scores of {titles[0]} and {titles[1]} do not compare, and are ranked apart: {causes}."
             yield Notice(text, explain_command(*runs))
-    if board.prompts is None:
+    if board.frozen is None:
+        lost = "sources" if board.prompts else "prompts and sources"
         yield Notice(
-            f"Version {board.version} of {board.benchmark} was not found, so its prompts and sources are not shown."
-            " Name its frozen folder with --benchmark."
+            f"Version {board.version} of {board.benchmark} was not found, so its {lost} are not shown."
+            f" Name its frozen folder with --benchmark; in commands, {LOST} stands for it."
         )
     if bare := [run.label for run in board.runs if run.stored is None]:
         yield Notice(
