@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
+from benchlock_compiler.library import is_in_library
 from benchlock_compiler.sources.model import (
     FileSource,
     FolderSource,
@@ -62,7 +64,10 @@ def _untransformed(node: Node, matrix: Mapping[str, object], seed: int, template
     layout = replace(layout, member=text("member"), path=text("path"), sheet=text("sheet"))
     _check_encoding(node)
     if kind == "file":
-        return FileSource(place, tuple(templates.read(node["file"]).texts(matrix)), layout)
+        patterns = tuple(templates.read(node["file"]).texts(matrix))
+        if is_in_library(place.folder) and all(pattern.startswith("./") for pattern in patterns):
+            place = replace(place, folder=Path())  # files that the user supplies
+        return FileSource(place, patterns, layout)
     if "checksums" in node:
         return _folder(node, name, layout)
     sha256 = (text("sha256") or "").lower() or None
