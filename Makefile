@@ -17,17 +17,19 @@ VLLM_VENV ?= .venv-vllm
 VLLM_PYTHON := VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 VLLM_HOST_IP=127.0.0.1 VLLM_LOOPBACK_IP=127.0.0.1 \
 	GLOO_SOCKET_IFNAME=lo VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=1 \
 	$(VLLM_VENV)/bin/python
+BENCHMARKS ?= $(filter-out measuring published_figures against_harness_vllm,$(basename $(notdir $(wildcard benchmarks/*.py))))
 
-.PHONY: demo test test-all test-vllm lint benchmark benchmark-vllm figures docs lock
+.PHONY: demo test test-all test-vllm system-packages lint benchmark benchmark-vllm figures docs lock
 
 demo: $(VENV)/.installed
 	$(BIN)/dvc repro
 	@$(BIN)/benchlock score artifacts/runs/demo/smollm2 --benchmark artifacts/frozen/demo
 
-test: lint
+test:
+	$(MAKE) --jobs 2 lint system-packages
 	$(PYTEST) -m 'not extended'
 
-test-all: lint
+test-all: lint system-packages
 	$(PYTEST)
 
 test-vllm: $(VLLM_VENV)/.installed
@@ -36,6 +38,9 @@ test-vllm: $(VLLM_VENV)/.installed
 benchmark-vllm: $(VLLM_VENV)/.installed
 	$(VLLM_PYTHON) benchmarks/against_harness_vllm.py
 
+system-packages:
+	sh tests/system-packages.sh
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -43,12 +48,8 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/.benchmarks
-	$(BIN)/python benchmarks/api_rate.py
-	$(BIN)/python benchmarks/diff_speed.py
-	$(BIN)/python benchmarks/against_harness.py
-	$(BIN)/python benchmarks/length_speed.py
-	$(BIN)/python benchmarks/one_document.py
-	$(BIN)/python benchmarks/long_prompt_memory.py
+	@missed=; for script in $(BENCHMARKS); do $(BIN)/python benchmarks/$$script.py || missed="$$missed $$script"; done; \
+		[ -z "$$missed" ] || { echo "Missed a target:$$missed"; exit 1; }
 
 figures: $(VENV)/.installed
 	$(BIN)/python benchmarks/published_figures.py

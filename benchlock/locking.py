@@ -16,7 +16,7 @@ from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.token_counts import TOKENIZER_FILE
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hub_files import is_commit, model_config, required_file
+from benchlock_frozen.hub_files import is_commit, model_config, required_file, split_revision
 from benchlock_frozen.pins import LOCK_FILE, SECTIONS, Pins, Section, pin_name
 
 
@@ -94,21 +94,21 @@ def _of_spec(spec: str, options: CompileOptions) -> Iterator[Remote]:
 
 def _named(section: Section, name: str, path: Path) -> Remote:
     place = Place(str(path), None, path.parent)
-    repository, _, revision = name.partition("@")
+    repository, revision = split_revision(name)
     if section == "urls":
         return Remote(section, name, partial(_url_hash, name, None, None, place))
     if section == "datasets":
-        return Remote(section, name, partial(hub_commit, repository, revision or None, place))
+        return Remote(section, name, partial(hub_commit, repository, revision, place))
     if Path(name).is_dir():
         raise BenchlockError(f"{name} is a local folder, which is known by its content and needs no pin")
     if section == "models":
-        return Remote(section, name, lambda: model_config(repository, revision or None).parent.name)
+        return Remote(section, name, lambda: model_config(repository, revision).parent.name)
     return Remote(section, name, partial(_commit_of, name, "tokenizer_config.json"))
 
 
 def _commit_of(name: str, file: str) -> str:
-    repository, _, revision = name.partition("@")
-    return required_file(repository, file, revision or None).parent.name
+    repository, revision = split_revision(name)
+    return required_file(repository, file, revision).parent.name
 
 
 def _url_hash(url: str, sha256: str | None, mirrored: Path | None, place: Place) -> str:

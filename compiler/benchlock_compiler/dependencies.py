@@ -24,7 +24,7 @@ from benchlock_compiler.sources.reader import matching_files
 from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError, Problem
-from benchlock_frozen.hub_files import is_commit
+from benchlock_frozen.hub_files import is_commit, split_revision
 from benchlock_frozen.judges import JudgeModel, judges_of
 from benchlock_frozen.plugins import metric_info
 
@@ -77,7 +77,7 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
         list(dict.fromkeys(patterns)),
         [source for source in sources if isinstance(source, HubSource) and not mirror.hub_pattern(source)],
         [source for source in sources if isinstance(source, UrlSource) and not mirror.member_path(source)],
-        sorted({name.text for name in tokenizers if not (name.file or is_commit(name.text.partition("@")[2]))}),
+        sorted({name.text for name in tokenizers if not (name.file or is_commit(split_revision(name.text)[1]))}),
         judges=judges_of(metrics),
         runs_code=any(metric_info(metric.name).runs_code for metric in metrics),
         has_lengths=any("length" in scenario.axes for scenario in spec.scenarios),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlock_frozen.errors import BenchlockError, first_line
-from benchlock_frozen.hub_files import pinned_revision, required_file
+from benchlock_frozen.hub_files import pinned_revision, required_file, split_revision
 from benchlock_frozen.pins import Pins
 
 BYTES_PER_TOKEN = 4
@@ -55,6 +55,6 @@ def _tokenizer_file(name: str, pins: Pins) -> Path:
     path = Path(name).expanduser()
     if path.is_file():
         return path
-    repository, _, revision = (name, "", "") if path.is_dir() else name.partition("@")
-    pinned = pinned_revision(repository, revision or None, pins, "tokenizers", "models")
+    repository, revision = split_revision(name)
+    pinned = pinned_revision(repository, revision, pins, "tokenizers", "models")
     return required_file(repository, TOKENIZER_FILE, pinned)

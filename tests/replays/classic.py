@@ -128,7 +128,9 @@ REPLAYS = {
         "f1_a": binary_f1(vector),
     },
     ("microsoft/XGLUE", "xglue_wpr_ndcg"): lambda vector: of_labels("graded_ndcg", vector),
-    ("seqeval", "entity_f1"): lambda vector: {key: tags("entity_f1", vector, measure=key) for key in vector["expected"]},
+    ("seqeval", "entity_f1"): lambda vector: {
+        key: tags("entity_f1", vector, measure=key) for key in vector["expected"]
+    },
     ("seqeval", "pos"): parts_of_speech,
     ("google-research/xtreme", "bucc_pair_f1"): pairs,
     ("google-research/xtreme", "mlqa"): spans("mlqa"),

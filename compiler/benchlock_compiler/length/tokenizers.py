@@ -5,6 +5,7 @@ from benchlock_compiler.spec.model import TokenizerName
 from benchlock_compiler.token_counts import TokenCounter
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import file_digest, present
+from benchlock_frozen.hub_files import split_revision
 from benchlock_frozen.pins import Pins
 
 
@@ -29,7 +30,7 @@ class Tokenizers:
             origin = (
                 present(name=name.file.resolve().parent.name, file=name.file.name)
                 if name.file
-                else present(name=name.text.partition("@")[0], revision=tokenizer.path.parent.name)
+                else present(name=split_revision(name.text)[0], revision=tokenizer.path.parent.name)
             )
             self._records[name.key] = origin | {"sha256": file_digest(tokenizer.path)}
         return self._counters[name.key]

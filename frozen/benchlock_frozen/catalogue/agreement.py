@@ -15,7 +15,10 @@ METRICS = {
         by_label=True,
     ),
     "pearson": MetricInfo(
-        "Pearson's correlation of the answers' last numbers with the gold.", TEXT_FORMS, range=CORRELATION, pooling="set"
+        "Pearson's correlation of the answers' last numbers with the gold.",
+        TEXT_FORMS,
+        range=CORRELATION,
+        pooling="set",
     ),
     "spearman": MetricInfo(
         "Spearman's correlation of the answers' last numbers with the gold.",

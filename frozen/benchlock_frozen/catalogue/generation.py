@@ -21,7 +21,10 @@ METRICS = {
     "chrf": MetricInfo(
         "sacreBLEU's corpus chrF, from 0 to 100.",
         TEXT_FORMS,
-        {"word_order": open_option("count", "Count word n-grams up to this long: 2 is chrF++."), "lowercase": _LOWERCASE},
+        {
+            "word_order": open_option("count", "Count word n-grams up to this long: 2 is chrF++."),
+            "lowercase": _LOWERCASE,
+        },
         range=PERCENT,
         pooling="set",
     ),

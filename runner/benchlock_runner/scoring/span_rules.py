@@ -64,7 +64,9 @@ def _cmrc(text: str, language: str) -> Span:
 
     text = text.lower().strip().translate(_CMRC_MARKS)
     runs = _HAN_OR_OTHER.findall(text)
-    return Span(text, [word for run in runs for word in ([run] if _is_one(run) else word_tokenize(run, preserve_line=True))])
+    return Span(
+        text, [word for run in runs for word in ([run] if _is_one(run) else word_tokenize(run, preserve_line=True))]
+    )
 
 
 def _is_one(run: str) -> bool:

@@ -29,7 +29,11 @@ def entities(tags: Sequence[str]) -> set[Entity]:
     for position, tag in enumerate([*tags, "O"]):
         last_prefix, last_kind = prefix, kind
         prefix, kind = tag[0], tag[1:].split("-", 1)[-1] or "_"
-        if last_prefix in "ES" or (last_prefix in "BI" and prefix in "BSO") or (last_prefix != "O" and last_kind != kind):
+        if (
+            last_prefix in "ES"
+            or (last_prefix in "BI" and prefix in "BSO")
+            or (last_prefix != "O" and last_kind != kind)
+        ):
             found.add((last_kind, start, position - 1))
         if prefix in "BS" or (last_prefix in "ESO" and prefix in "EI") or (prefix != "O" and last_kind != kind):
             start = position

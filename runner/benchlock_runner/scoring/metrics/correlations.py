@@ -21,7 +21,9 @@ def labels(answer: Answer, reference: Reference, rank_by: str) -> Credit:
     """Whatever is no label is one more class, which is never gold."""
     predicted = predicted_label(answer, reference, rank_by)
     gold = gold_label(reference, predicted)
-    return Credit(float(predicted == gold), predicted, numbers=[bool(reference.choices)], labels=[gold, predicted or ""])
+    return Credit(
+        float(predicted == gold), predicted, numbers=[bool(reference.choices)], labels=[gold, predicted or ""]
+    )
 
 
 @aggregation("matthews")
