@@ -30,7 +30,8 @@ from benchlock_runner.scoring.rebuilding import score_function
 from benchlock_runner.scoring.run_scores import write_scores
 from benchlock_runner.scoring.sandbox.permission import permitting_code
 
-_LATER_KEYS = ("definitions", "reason", "answered_value")  # which scores of the first release can lack
+# Scores with no `definitions` can lack these, and their intervals came from an earlier method.
+_LATER_KEYS = ("definitions", "reason", "answered_value", "low", "high")
 LAST_DIGITS = 1e-9  # another machine's exp and quantiles may differ by this much
 
 
@@ -169,7 +170,10 @@ def _check_totals(run: StoredRun, scores: Scores) -> str:
 def _nearly_equal(first: object, second: object, ignored: Collection[str] = ()) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         is_alike = first.keys() <= second.keys() <= {*first, *ignored}
-        return is_alike and all(_nearly_equal(first[key], second[key], ignored) for key in first)
+        return is_alike and all(
+            _nearly_equal(first[key], second[key], ignored)
+            for key in first.keys() - {"low", "high"}.intersection(ignored)
+        )
     if isinstance(first, float) and isinstance(second, float):
         return math.isclose(first, second, rel_tol=LAST_DIGITS)
     return first == second
