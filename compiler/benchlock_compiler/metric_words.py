@@ -20,6 +20,8 @@ class WordSource:
     is_grouped: bool
     source: Source
     where: Template | None
+    group: Template | None  # these two in place of the columns of those names
+    listed: Template | None
 
     def fields_for(self, reference: Reference) -> dict[str, object]:
         return {}
@@ -29,11 +31,14 @@ class WordSource:
         for row in rows:
             with naming(row):
                 if self.where is None or self.where.condition(row.fields):
-                    group = self._cell(row, "group") if self.is_grouped else ""
-                    cell = self._cell(row, "word", "words")
+                    group = self._group(row) if self.is_grouped else ""
+                    cell = self.listed.texts(row.fields) if self.listed else self._cell(row, "word", "words")
                     groups[str(group).strip()] += cell if isinstance(cell, list) else [cell]
         place = self.source.place
         return word_groups(groups, place) if self.is_grouped else word_list(groups[""], place)
+
+    def _group(self, row: Row) -> object:
+        return self.group.text(row.fields) if self.group else self._cell(row, "group")
 
     def _cell(self, row: Row, *names: str) -> object:
         cells = {name.strip().casefold(): value for name, value in row.fields.items()}

@@ -8,7 +8,12 @@ from benchlock_compiler.templates.template import TemplateReader
 
 _LIST: Schema = {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}
 _FROM_SOURCE = mapping(
-    {"source": ref("source", "Its rows."), "where": ref("template", "Keeps the rows for which it is true.")},
+    {
+        "source": ref("source", "Its rows."),
+        "where": ref("template", "Keeps the rows for which it is true."),
+        "group": ref("template", "A row's group, if it is in no column."),
+        "words": ref("templates", "Its words, likewise."),
+    },
     ("source",),
 )
 WORD_SCHEMAS: dict[str, Schema] = {
@@ -26,8 +31,8 @@ def read_words(
     node: Node, label: str, option: str, is_grouped: bool, templates: TemplateReader
 ) -> dict[str, list[str]] | list[str] | WordSource:
     if "source" in node:
-        where = templates.read(node["where"]) if "where" in node else None
-        return WordSource(label, option, is_grouped, read_source(node["source"], {}, 0, templates), where)
+        columns = (templates.read(node[key]) if key in node else None for key in ("where", "group", "words"))
+        return WordSource(label, option, is_grouped, read_source(node["source"], {}, 0, templates), *columns)
     if is_grouped:
         return word_groups(
             {name: [word.text for word in own.elements] for name, own in node.entries.items()}, node.place
