@@ -1,0 +1,1 @@
+"""Other tools' task files, rewritten as specs."""

@@ -1,0 +1,123 @@
+"""A task, a group or a tag as a spec, with each group's means as aggregates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from benchlock_compiler.importing.drafts import Draft, Keys, spec_name
+from benchlock_compiler.importing.harness.files import FunctionTag, TaskFiles, installed_tasks
+from benchlock_compiler.importing.harness.groups import Group, Members
+from benchlock_compiler.importing.harness.index import TaskIndex
+from benchlock_compiler.importing.harness.metrics import ScoreName
+from benchlock_compiler.importing.harness.samples import FirstRows
+from benchlock_compiler.importing.harness.tasks import TaskConverter
+from benchlock_compiler.importing.settings import Settings
+from benchlock_compiler.sources.mirror import Mirror
+from benchlock_compiler.spec.tree import Place
+from benchlock_frozen.catalogue import CATALOGUE
+from benchlock_frozen.errors import BenchlockError, Problem
+
+FEWSHOT_SEED = 1234
+_Labels = Mapping[ScoreName, str | None]
+
+
+class HarnessImporter:
+    """One may convert many tasks, and then reads what they share once."""
+
+    def __init__(
+        self, include_paths: Sequence[Path] = (), mirror: Path | None = None, allow_code: bool = False
+    ) -> None:
+        self._include_paths = include_paths
+        self._mirror = Mirror.read(mirror)
+        self._allow_code = allow_code
+        self._files = TaskFiles()
+        self._indexes: dict[tuple[Path, ...], TaskIndex] = {}
+
+    def draft(self, target: str, out: Path, shots: int | None = None) -> Draft:
+        members, name = self._members(target)
+        draft = Draft(out, name, f"lm-evaluation-harness's {name}", unsupported=list(members.problems))
+        first_rows = FirstRows(draft, self._mirror, self._allow_code)
+        converted: dict[str, tuple[str, _Labels]] = {}
+        for task, settings in members.tasks.items():
+            converter = TaskConverter(settings, shots, draft, first_rows)
+            problems = []
+            try:
+                scenario = spec_name(task, draft.scenarios)
+                draft.scenarios[scenario] = converter.scenario()
+                converted[task] = scenario, converter.labels
+            except BenchlockError as error:
+                problems = error.problems
+            draft.unsupported += _about(task, [*problems, *converter.problems])
+        if any("shots" in keys for keys in draft.scenarios.values()):
+            draft.top["seed"] = FEWSHOT_SEED
+        for group in members.groups.values():
+            _add_means(draft, group, converted)
+        return draft
+
+    def _members(self, target: str) -> tuple[Members, str]:
+        path = Path(target)
+        if not path.is_file() and path.suffix in (".yaml", ".yml"):
+            raise BenchlockError("there is no such task file", "or give the name of a task, a group or a tag", path)
+        installed = installed_tasks()
+        is_own = path.is_file() and not (installed and path.resolve().is_relative_to(installed))
+        folders = (*self._include_paths, *([path.parent] if is_own else []))
+        if folders not in self._indexes:
+            self._indexes[folders] = TaskIndex(folders, self._files)
+        members = Members(self._indexes[folders], self._files)
+        if not path.is_file():
+            members.add_name(target, Settings({}, Place(target, None, Path())))
+            return members, target
+        members.add_file(path)
+        return members, list(members.groups or members.tasks)[-1]
+
+
+def _about(name: str, problems: Sequence[Problem]) -> list[Problem]:
+    return [replace(problem, cause=f"{name}: {problem.cause}") for problem in dict.fromkeys(problems)]
+
+
+def _add_means(draft: Draft, group: Group, converted: Mapping[str, tuple[str, _Labels]]) -> None:
+    """Each is a mean over the group's tasks, whatever its subgroups make of them."""
+    draft.inert += group.settings.pass_over(["group_alias"])
+    means: dict[ScoreName, Keys] = {}
+    for entry in group.settings.parts("aggregate_metric_list"):
+        try:
+            means |= _means(entry, group, converted, draft)
+        except BenchlockError as error:
+            draft.unsupported += _about(group.name, error.problems)
+    names_filter = len({chain for _, chain in means}) > 1
+    for name, mean in means.items():
+        parts = [group.name, *([name[0]] if len(means) > 1 else []), *([name[1]] if names_filter else [])]
+        draft.aggregates[spec_name("_".join(parts), draft.aggregates)] = mean
+
+
+def _means(
+    entry: Settings, group: Group, converted: Mapping[str, tuple[str, _Labels]], draft: Draft
+) -> dict[ScoreName, Keys]:
+    metric, wanted = entry.need("metric", str), entry.each("filter_list", str)
+    weight = "size" if entry.get("weight_by_size", bool, default=True) else "equal"
+    if (aggregation := entry.get("aggregation", str, FunctionTag, default="mean")) != "mean":
+        raise entry.place.error(f"the group aggregation `{aggregation}` is not supported")
+    entry.refuse_unread("the aggregate's key")
+    tasks = [converted[task] for task in group.tasks if task in converted]
+    names = dict.fromkeys(n for _, labels in tasks for n in labels if n[0] == metric and (not wanted or n[1] in wanted))
+    if len(tasks) < len(group.tasks) or any(labels.get(name, "") is None for name in names for _, labels in tasks):
+        raise entry.place.error(f"the mean of `{metric}` would lack a task that is left out")
+    if not names:
+        draft.notes.append(
+            f"No task of {group.name} has the `{metric}` that it averages, so, as in the harness, there is no mean."
+        )
+    means = {}
+    for name in names:
+        scores = [(scenario, labels[name]) for scenario, labels in tasks if name in labels]
+        if len(scores) < len(tasks):
+            draft.notes.append(
+                f"As in the harness, {group.name} averages `{metric}` over the {len(scores)} tasks that have it."
+            )
+        for scenario, label in scores:
+            keys = next(keys for keys in draft.scenarios[scenario]["metrics"] if keys.get("as", keys["name"]) == label)
+            if not CATALOGUE[keys["name"]].is_bounded:
+                raise entry.place.error(f"a mean of `{metric}`, which has no fixed range, is not supported")
+        is_all = len(scores) == len(draft.scenarios) > 2 and len({label for _, label in scores}) == 1
+        members = [f"*.{scores[0][1]}"] if is_all else [f"{scenario}.{label}" for scenario, label in scores]
+        means[name] = {"mean": members, "weight": weight}
+    return means

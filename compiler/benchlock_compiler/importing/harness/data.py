@@ -1,0 +1,153 @@
+"""A task's dataset as sources, one for each split."""
+
+import glob
+import re
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from benchlock_compiler.importing.drafts import Draft, Keys, literal
+from benchlock_compiler.importing.settings import Settings
+from benchlock_compiler.sources.files import file_rows
+from benchlock_compiler.sources.model import Layout
+
+_FORMATS = ("json", "csv", "parquet")
+_OTHER_LOADERS = ("text", "arrow", "pandas", "xml", "imagefolder", "audiofolder", "webdataset")
+_ABOUT_LOADING = (
+    *("trust_remote_code", "cache_dir", "download_mode", "verification_mode"),
+    *("token", "num_proc", "keep_in_memory"),
+)
+_HUB_FILE = re.compile(r"hf://datasets/(?P<hub>[^/]+/[^/@]+)(@(?P<revision>[^/]+))?/(?P<file>.+)")
+# In the order in which `datasets` tries them on a CSV column.
+_CELL_TYPES = {
+    "int": r"\s*[-+]?\d+\s*",
+    "float": r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*",
+    "bool": r"(?i)true|false",
+}
+
+
+class Dataset:
+    def __init__(self, task: Settings, draft: Draft) -> None:
+        self._task = task
+        self._draft = draft
+        self._path: str = task.need("dataset_path", str)
+        self._name = task.get("dataset_name", str, int)
+        self._options = task.part("dataset_kwargs")
+        draft.inert += [f"dataset_kwargs.{key}" for key in self._options.pass_over(_ABOUT_LOADING)]
+
+    def source(self, split: str) -> Keys:
+        if self._path in _OTHER_LOADERS:
+            raise self._task.error("dataset_path", f"the loader `{self._path}` is not supported")
+        if self._path in _FORMATS:
+            source = self._files_source(self._data_files(split), split)
+        elif folder := self._local_folder():
+            source = self._folder_source(folder, split)
+        else:
+            files = self._data_files(split) if "data_files" in self._options else None
+            source = _hub(self._path, self._name, split, self._options.get("revision", str), files)
+        self._options.refuse_unread("the dataset option")
+        return source
+
+    def _local_folder(self) -> Path | None:
+        if self._path.startswith((".", "/", "~")):
+            return self._located(self._path)
+        return Path(self._path) if "/" in self._path and Path(self._path).is_dir() else None
+
+    def _located(self, name: str) -> Path:
+        """The harness looks from where it is started, which is most often here or beside the task."""
+        path = Path(name).expanduser() if name.startswith("~/") else Path(name)
+        beside = self._task.place_of("dataset_kwargs").folder / path
+        return beside if not _matches(path) and _matches(beside) else path
+
+    def _data_files(self, split: str) -> list[str]:
+        files = self._options.need("data_files", str, list, dict)
+        by_split = self._options.within("data_files", files if isinstance(files, dict) else {"train": files})
+        if not (names := by_split.each(split, str)):
+            hint = f"it has: {', '.join(by_split.values)}"
+            raise self._task.error("dataset_kwargs", f"`data_files` has no split {split!r}", hint)
+        return names
+
+    def _files_source(self, names: list[str], split: str) -> Keys:
+        on_hub = [found for name in names if (found := _HUB_FILE.fullmatch(name))]
+        if len(on_hub) == len(names) and len({found.group("hub", "revision") for found in on_hub}) == 1:
+            return _hub(on_hub[0]["hub"], None, split, on_hub[0]["revision"], [found["file"] for found in on_hub])
+        if not any("://" in name for name in names):
+            folder = self._options.get("data_dir", str, default="")
+            return self._local_source([self._located(str(Path(folder, name))) for name in names], self._path)
+        if len(names) > 1 or not names[0].startswith(("http://", "https://")):
+            raise self._task.error("dataset_kwargs", "a split is read from local files, one hub dataset or one URL")
+        self._draft.notes.append("Its data comes from a URL: `benchlock lock` pins that before the first compile.")
+        return {"url": literal(names[0]), **self._layout(self._path, [])}
+
+    def _folder_source(self, folder: Path, split: str) -> Keys:
+        if "data_files" in self._options:
+            paths = [folder / name for name in self._data_files(split)]
+        else:
+            inner = folder / str(self._name or "")
+            stems = (f"{split}.*", f"{split}-*", f"data/{split}.*", f"data/{split}-*")
+            paths = [path for stem in stems for path in _matches(Path(glob.escape(str(inner)), stem))]
+        kinds = {kind for path in paths for kind in _FORMATS if f".{kind}" in path.name}
+        if len(kinds) != 1:
+            hint = "set `dataset_path: json`, `csv` or `parquet`, and name the files in `dataset_kwargs.data_files`"
+            raise self._task.error("dataset_path", f"the files of the split {split!r} are not clear in {folder}", hint)
+        return self._local_source(paths, kinds.pop())
+
+    def _local_source(self, patterns: list[Path], kind: str) -> Keys:
+        names = [literal(self._draft.relative(pattern)) for pattern in patterns]
+        for pattern in (pattern for pattern in patterns if not _matches(pattern)):
+            self._draft.notes.append(f"No file matched {pattern} when this was imported.")
+        found = [path for pattern in patterns for path in _matches(pattern)]
+        return {"file": names if len(names) > 1 else names[0], **self._layout(kind, found)}
+
+    def _layout(self, kind: str, paths: list[Path]) -> Keys:
+        options = self._options
+        layout: Keys = {"encoding": options.get("encoding", str)}
+        if kind == "json":
+            layout["path"] = options.get("field", str)
+            layout["format"] = "json" if layout["path"] else _json_format(paths)
+        elif kind == "csv":
+            layout["format"] = "csv"
+            layout["delimiter"] = options.get("delimiter", str) or options.get("sep", str, default=",")
+            layout["columns"] = options.each("column_names", str) or None
+            if len(layout["delimiter"]) != 1:
+                raise self._task.error("dataset_kwargs", "a delimiter of several characters is not supported")
+            layout["types"] = _column_types(row.fields for path in paths for row in file_rows(path, Layout(**layout)))
+        else:
+            layout["format"] = kind
+        if paths and all(path.suffix == f".{layout['format']}" for path in paths):
+            del layout["format"]
+        return {key: value for key, value in layout.items() if value}
+
+
+def _hub(name: str, config: object, split: str, revision: str | None, files: list[str] | None) -> Keys:
+    named = {"hub": name, "config": None if config is None else str(config), "split": split, "revision": revision}
+    source = {key: literal(value) for key, value in named.items() if value}
+    return source | ({"files": [literal(file) for file in files]} if files else {})
+
+
+def _matches(pattern: Path) -> list[Path]:
+    text = str(pattern)
+    if "\0" in text:
+        return []
+    return [Path(name) for name in sorted(glob.glob(text, recursive=True) or glob.glob(glob.escape(text)))]  # noqa: PTH207
+
+
+def _json_format(paths: list[Path]) -> str | None:
+    """`datasets` reads a list or lines of objects, whatever the file is called."""
+    if not paths or paths[0].suffix not in (".json", ".jsonl", ".txt", "") or not paths[0].is_file():
+        return None
+    with paths[0].open("rb") as stream:
+        start = next((byte for line in islice(stream, 100) for byte in line if byte in b"[{"), None)
+    return "json" if start == ord("[") else "jsonl"
+
+
+def _column_types(rows: Iterable[dict[str, Any]]) -> dict[str, str]:
+    """The harness sees numbers where a whole column looks like them, and its templates count on that."""
+    possible: dict[str, list[str]] = {}
+    for row in rows:
+        for name, cell in row.items():
+            if cell:
+                kinds = possible.get(name, _CELL_TYPES)
+                possible[name] = [kind for kind in kinds if re.fullmatch(_CELL_TYPES[kind], cell, re.ASCII)]
+    return {name: kinds[0] for name, kinds in possible.items() if kinds}

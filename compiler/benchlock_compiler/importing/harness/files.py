@@ -1,0 +1,113 @@
+"""Reading a task file with its includes. It is YAML 1.1, so `no` is false."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import yaml
+
+from benchlock_compiler.importing.settings import Settings
+from benchlock_compiler.spec.tree import MAX_NODES, Place, read_text
+from benchlock_frozen.errors import BenchlockError, first_line
+
+
+@dataclass(frozen=True, repr=False)
+class FunctionTag:
+    """`!function module.name`, which is never run while it is read."""
+
+    text: str
+    folder: Path
+
+    def __repr__(self) -> str:
+        return f"!function {self.text}"
+
+    @property
+    def name(self) -> str:
+        return self.text.rpartition(".")[2]
+
+    def file(self) -> Path | None:
+        """Beside the YAML, or else in an installed package."""
+        parts = self.text.split(".")[:-1]
+        if not parts or not all(parts) or not self.name.isidentifier():
+            return None
+        places = [self.folder.joinpath(*parts)]
+        if (package := package_folder(parts[0])) is not None:
+            places.append(package.joinpath(*parts[1:]))
+        files = (file for place in places for file in (place.with_name(f"{place.name}.py"), place / "__init__.py"))
+        return next((file.resolve() for file in files if file.is_file()), None)
+
+
+def package_folder(name: str) -> Path | None:
+    """Found without importing it."""
+    found = find_spec(name) if name.isidentifier() and name != "__main__" else None
+    return Path(found.origin).parent if found and found.origin and found.submodule_search_locations else None
+
+
+def installed_tasks() -> Path | None:
+    package = package_folder("lm_eval")
+    return package and (package / "tasks").resolve()
+
+
+class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  # type: ignore[misc]
+    folder: Path
+
+
+_Loader.add_constructor("!function", lambda loader, node: FunctionTag(loader.construct_scalar(node), loader.folder))
+
+
+class TaskFiles:
+    """Thousands of tasks include the same few files, so each of those is parsed once."""
+
+    def __init__(self) -> None:
+        self._included: dict[Path, Settings] = {}
+
+    def read(self, path: Path, chain: tuple[Path, ...] = ()) -> Settings:
+        """The merge is shallow: later includes win, and then the file's own keys."""
+        own = _parse(path)
+        merged = Settings({}, own.place)
+        for name in own.each("include", str):
+            included = path.parent / name
+            if "\0" in name or not included.is_file():
+                raise own.error("include", f"there is no file {included} to include", "paths are relative to this file")
+            key = included.resolve()
+            if key in (*chain, path.resolve()):
+                raise own.error("include", f"{name} includes itself, directly or through this file")
+            if key not in self._included:
+                self._included[key] = self.read(key, (*chain, path.resolve())).without("task_list")
+            merged |= self._included[key]
+        return merged | own.without("include")
+
+
+def _parse(path: Path) -> Settings:
+    text = read_text(path)
+    try:
+        loader = _Loader(text)
+        loader.folder = path.parent
+        node = loader.get_single_node()
+        if not isinstance(node, yaml.MappingNode):
+            raise BenchlockError("a task file is a YAML mapping with `task` or `group`", None, path)
+        if "*" in text and _size(node, {}) > MAX_NODES:
+            raise BenchlockError(
+                f"the YAML has more than {MAX_NODES:,} values once its aliases are expanded", None, path
+            )
+        values = {str(key): value for key, value in loader.construct_document(node).items()}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark and error.problem_mark.line + 1
+        raise BenchlockError(f"this is not valid YAML: {error.problem}", None, path, line or None) from None
+    except RecursionError:
+        raise BenchlockError("the YAML nests too deeply, or an alias refers to itself", None, path) from None
+    except (yaml.YAMLError, ValueError) as error:  # a date that does not exist is a ValueError
+        raise BenchlockError(f"this is not valid YAML: {first_line(error)}", None, path) from None
+    places = {str(key.value): Place(str(path), key.start_mark.line + 1, path.parent) for key, _ in node.value}
+    return Settings(values, Place(str(path), None, path.parent), places)
+
+
+def _size(node: yaml.Node, known: dict[int, int]) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if id(node) not in known:
+        children = (
+            [child for pair in node.value for child in pair] if isinstance(node, yaml.MappingNode) else node.value
+        )
+        known[id(node)] = 1 + sum(_size(child, known) for child in children)
+    return known[id(node)]

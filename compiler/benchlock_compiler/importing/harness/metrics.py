@@ -1,0 +1,182 @@
+"""A task's `metric_list` as a scenario's `metrics`, under the names that the harness gives them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchlock_compiler.importing.drafts import Draft, Keys, spec_name
+from benchlock_compiler.importing.harness.fields import column, printed
+from benchlock_compiler.importing.harness.files import FunctionTag
+from benchlock_compiler.importing.harness.filters import Chain, ignoring, read_chain
+from benchlock_compiler.importing.harness.functions import scoring_function
+from benchlock_compiler.importing.harness.prompts import Asking, PromptKeys
+from benchlock_compiler.importing.settings import Settings
+from benchlock_frozen.errors import BenchlockError, Problem
+
+ScoreName = tuple[str, str]  # a metric and a filter, as the harness knows a score
+
+
+@dataclass(frozen=True)
+class Twin:
+    """A metric of the harness's that benchlock computes itself."""
+
+    aggregation: str
+    askings: tuple[Asking, ...]
+    keys: Keys
+
+
+_CHOSEN: tuple[Asking, ...] = ("choices", "contexts")
+_TWINS = {
+    "acc": Twin("mean", (*_CHOSEN, "continuation"), {"name": "accuracy"}),
+    "acc_norm": Twin("mean", ("choices",), {"name": "accuracy_norm"}),
+    "acc_bytes": Twin("mean", ("choices",), {"name": "accuracy_bytes"}),
+    "brier_score": Twin("brier_score", ("choices",), {"name": "brier"}),
+    "f1": Twin("f1", ("choices",), {"name": "classification_f1"}),
+    "mcc": Twin("matthews_corrcoef", ("choices",), {"name": "matthews"}),
+    "perplexity": Twin("perplexity", ("continuation",), {"name": "perplexity", "per": "item"}),
+    "word_perplexity": Twin("weighted_perplexity", ("text",), {"name": "perplexity", "per": "word"}),
+    "byte_perplexity": Twin("weighted_perplexity", ("text",), {"name": "perplexity", "per": "byte"}),
+    "bits_per_byte": Twin("bits_per_byte", ("text",), {"name": "bits_per_byte"}),
+    "exact_match": Twin("mean", ("generate",), {"name": "strict_match"}),
+    "bleu": Twin("bleu", ("generate",), {"name": "bleu", "tokens": "13a"}),
+    "chrf": Twin("chrf", ("generate",), {"name": "chrf"}),
+    "chrf++": Twin("chrf++", ("generate",), {"name": "chrf", "word_order": 2}),
+    "ter": Twin("ter", ("generate",), {"name": "ter", "tokens": "spaces"}),
+}
+_DEFAULTS: dict[Asking, tuple[str, ...]] = {
+    "choices": ("acc", "acc_norm"),
+    "contexts": ("acc", "acc_norm"),
+    "continuation": ("perplexity", "acc"),
+    "text": ("word_perplexity", "byte_perplexity", "bits_per_byte"),
+    "generate": ("exact_match",),
+}
+# These hand the pair of gold and answer on to their aggregation.
+_PAIRING = {
+    "choices": ("f1", "mcc"),
+    "contexts": ("f1", "mcc"),
+    "generate": ("acc", "f1", "mcc", "bleu", "chrf", "ter"),
+}
+_OWN_KEYS = ("metric", "aggregation", "higher_is_better", "hf_evaluate")
+_OUTPUT_TYPES = {"choices": "multiple_choice", "contexts": "multiple inputs", "continuation": "loglikelihood"}
+
+
+class MetricKeys:
+    def __init__(
+        self, task: Settings, prompts: PromptKeys, draft: Draft, function: Callable[[Settings, str], str]
+    ) -> None:
+        """`function` gives the name by which templates call a key's function."""
+        self._task = task
+        self._asking = prompts.asking
+        self._prompts = prompts
+        self._draft = draft
+        self._function = function
+        self._repeats = task.count("repeats", 1, 1) if self._asking == "generate" else 1
+        self.metrics: list[Keys] = []
+        self.reference: Keys = {}
+        self.labels: dict[ScoreName, str | None] = {}  # None for one that is left out
+        self.problems: list[Problem] = []
+
+    def read(self) -> None:
+        entries = self._task.parts("metric_list")
+        entries = entries or [self._task.within("output_type", {"metric": name}) for name in _DEFAULTS[self._asking]]
+        filters = self._task.parts("filter_list")
+        first = {"name": "none", "filter": [{"function": "take_first"}]}
+        self._task.get("process_results", FunctionTag)
+        for settings in filters or [self._task.within("repeats", first)]:
+            for entry in entries:
+                metric = entry.need("metric", str, FunctionTag)
+                name = (getattr(metric, "name", metric), str(settings.values.get("name")))
+                self.labels[name] = None
+                try:
+                    self._add(name, entry, read_chain(settings, self._repeats, self._draft), len(filters) > 1)
+                except BenchlockError as error:
+                    self.problems += error.problems
+
+    def _add(self, name: ScoreName, entry: Settings, chain: Chain, names_filter: bool) -> None:
+        if chain.steps and self._asking != "generate":
+            raise self._task.error("filter_list", "filters are supported on generated text alone")
+        keys = self._keys(name[0], entry)
+        if chain.has("option"):
+            self.reference["options"] = printed(column("choices"))
+        if chain.has("function") or ("function" in keys and "takes" not in keys):
+            self.reference["row"] = printed("row")
+        if "row" in self.reference and self._task.get("unsafe_code", bool):
+            raise self._unsafe()
+        taken = [label for label in self.labels.values() if label]
+        label = spec_name(("_".join(name) if names_filter else name[0]).replace("+", "p"), taken)
+        selection = chain.keys(self._repeats, keys["name"] == "strict_match")
+        self.metrics.append(
+            {"name": keys["name"]} | ({} if label == keys["name"] else {"as": label}) | keys | selection
+        )
+        self.labels[name] = label
+
+    def _unsafe(self) -> BenchlockError:
+        hint = "benchlock runs what a model wrote in its sandbox alone"
+        return self._task.error("unsafe_code", "scoring that is marked `unsafe_code` is not supported", hint)
+
+    def _keys(self, name: str, entry: Settings) -> Keys:
+        twin = _TWINS.get(name)
+        aggregation = entry.get("aggregation", str, FunctionTag, default=twin.aggregation if twin else "mean")
+        is_rising = entry.get("higher_is_better", bool, default=True)
+        if entry.get("hf_evaluate", bool) and name != "exact_match":
+            raise entry.place.error(f"the metric `{name}` of the `evaluate` library is not supported")
+        is_own = "process_results" in self._task or isinstance(entry.values["metric"], FunctionTag)
+        if self._asking != "text" and (is_own or isinstance(aggregation, FunctionTag)):
+            return self._python(name, entry, aggregation, is_rising)
+        if twin is None or self._asking not in twin.askings:
+            kind = _OUTPUT_TYPES.get(self._asking) or self._task.values.get("output_type") or "generate_until"
+            raise entry.place.error(f"the metric `{name}` is not supported with {kind}")
+        if aggregation != twin.aggregation:
+            raise entry.place.error(f"the metric `{name}` with the aggregation `{aggregation}` is not supported")
+        keys = twin.keys | self._options(name, entry)
+        # Of these metrics, the harness gives options to exact_match alone.
+        self._draft.inert += [f"{name}.{key}" for key in entry.pass_over(entry.unread)]
+        return keys
+
+    def _options(self, name: str, entry: Settings) -> Keys:
+        if name == "exact_match":
+            options = ignoring(entry) | ({"ignore_digits": True} if entry.get("ignore_numbers", bool) else {})
+            entry.refuse_unread("exact_match's option")
+            return options
+        if name in ("f1", "mcc"):
+            choices = self._prompts.wording.choices and self._prompts.wording.choices.constant
+            if not choices or len(set(choices)) < len(choices) or (name == "f1" and len(choices) != 2):
+                wanted = "two choices" if name == "f1" else "choices"
+                raise entry.place.error(
+                    f"the metric `{name}` is supported with {wanted} that are the same in every row"
+                )
+            return {"positive": choices[1]} if name == "f1" else {}
+        return self._units(name) if self._asking == "text" else {}
+
+    def _units(self, name: str) -> Keys:
+        if "process_results" in self._task:
+            # Such a function pairs the log-probability with a count, which depends on the row alone.
+            counted = printed(f"{self._function(self._task, 'process_results')}(row, [0.0]).{name}[1]")
+        elif name == "word_perplexity":
+            # Whitespace at either end makes a word too.
+            counted = printed(rf"({self._prompts.named_target()} | regex_replace('\\s+', ' ')).count(' ') + 1")
+        else:
+            return {}
+        field = "words" if name == "word_perplexity" else "bytes"
+        field = field if self.reference.get(field, counted) == counted else f"{name}_units"
+        self.reference[field] = counted
+        return {"units": field}
+
+    def _python(self, name: str, entry: Settings, aggregation: str | FunctionTag, is_rising: bool) -> Keys:
+        if self._task.get("unsafe_code", bool):
+            raise self._unsafe()
+        if isinstance(aggregation, str) and aggregation != "mean":
+            raise entry.place.error(f"the aggregation `{aggregation}` of a function's results is not supported")
+        keys: Keys = {"name": "python" if aggregation == "mean" and is_rising else "python_set"}
+        if "process_results" in self._task:
+            keys |= {"function": scoring_function(self._task, "process_results", self._draft), "key": name}
+        elif isinstance(entry.values["metric"], FunctionTag) and self._asking == "generate":
+            keys |= {"function": scoring_function(entry, "metric", self._draft), "takes": "texts", "key": name}
+            if options := {key: entry.data(key) for key in entry.values if key not in _OWN_KEYS}:
+                keys["options"] = options
+            entry.pass_over(options)
+        elif entry.values["metric"] not in _PAIRING.get(self._asking, ()):
+            raise entry.place.error(f"a function for the metric `{name}` is supported in `process_results` alone")
+        if isinstance(aggregation, FunctionTag):
+            keys["aggregate"] = scoring_function(entry, "aggregation", self._draft)
+        self._draft.inert += [f"{name}.{key}" for key in entry.pass_over(entry.unread)]
+        return keys

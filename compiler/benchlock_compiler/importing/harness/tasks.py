@@ -1,0 +1,192 @@
+"""One task as a scenario."""
+
+from contextlib import suppress
+from typing import Any
+
+from benchlock_compiler.importing.drafts import Draft, Keys, literal, spec_name
+from benchlock_compiler.importing.harness.data import Dataset
+from benchlock_compiler.importing.harness.fields import FieldReader
+from benchlock_compiler.importing.harness.files import FunctionTag
+from benchlock_compiler.importing.harness.functions import function_file, function_name, returns_number
+from benchlock_compiler.importing.harness.generation import read_generation
+from benchlock_compiler.importing.harness.metrics import MetricKeys, ScoreName
+from benchlock_compiler.importing.harness.prompts import Asking, PromptKeys, Wording, read_wording
+from benchlock_compiler.importing.harness.samples import FirstRows
+from benchlock_compiler.importing.settings import Settings
+from benchlock_frozen.errors import BenchlockError, Problem, suggest
+
+_ASKINGS: dict[str, Asking] = {
+    "multiple_choice": "choices",
+    "loglikelihood": "continuation",
+    "loglikelihood_rolling": "text",
+    "generate_until": "generate",
+}
+_INERT = ("task_alias", "should_decontaminate", "doc_to_decontamination_query")
+_SILENT = ("task", "tag", "metadata", "unsafe_code")  # labels, or read where they matter
+_REFUSED = {
+    "class": "a task that is a Python class",
+    "doc_to_image": "a task with images",
+    "doc_to_audio": "a task with audio",
+    "use_prompt": "a prompt from `use_prompt`",
+}
+_SPLITS = ("fewshot_split", "training_split", "validation_split", "test_split")
+_SAMPLERS = {"default": "random", "first_n": "first"}
+_LEAK_NOTE = (
+    "The harness draws these shots from the rows that it scores, so an item's answer can leak into its own prompt. "
+    "benchlock replaces such a shot, and `compile` says how many prompts differ."
+)
+
+
+class TaskConverter:
+    def __init__(self, task: Settings, shots: int | None, draft: Draft, first_rows: FirstRows) -> None:
+        """`shots` is the harness's `--num_fewshot`."""
+        self._task = task
+        self._shots = shots
+        self._draft = draft
+        self._first_rows = first_rows
+        self._functions: dict[str, str] = {}
+        self.labels: dict[ScoreName, str | None] = {}
+        self.problems: list[Problem] = []  # what the scenario lacks
+
+    def scenario(self) -> Keys:
+        """Raises if there can be none."""
+        task = self._task
+        for key in (key for key in _REFUSED if key in task):
+            raise task.error(key, f"{_REFUSED[key]} is not supported")
+        splits = {key: task.get(key, str) for key in _SPLITS}
+        evaluated = splits["test_split"] or splits["validation_split"]
+        if not evaluated:
+            raise task.place.error("the task has neither `test_split` nor `validation_split`")
+        keys: Keys = {"source": self._source(evaluated, task)}
+        row = self._first_rows.of(keys["source"])
+        reader = FieldReader(row, self._function)
+        for key in ("doc_to_text", "doc_to_target"):
+            task.need(key, str, int, list, FunctionTag)
+        wording = read_wording(task, reader)
+        prompts = PromptKeys(wording, self._asking(wording, row))
+        keys |= prompts.of_item() | self._context(prompts, reader, splits)
+        metrics = MetricKeys(task, prompts, self._draft, self._function)
+        metrics.read()
+        self.labels, self.problems = metrics.labels, metrics.problems
+        if prompts.asking == "generate":
+            keys["generate"] = read_generation(task, wording.fewshot_delimiter)
+        if not metrics.metrics:
+            raise BenchlockError.of(self.problems)
+        self._draft.inert += task.pass_over(
+            [*_INERT, *(key for key in ("generation_kwargs", "repeats") if key in task.unread)]
+        )
+        task.pass_over(_SILENT)
+        task.refuse_unread("the key")
+        if prompts.asking == "choices":
+            self._mark_labels(keys, row)
+        more = {"functions": self._functions, "vars": prompts.variables, "reference": metrics.reference}
+        return keys | {key: value for key, value in more.items() if value} | {"metrics": metrics.metrics}
+
+    def _function(self, settings: Settings, key: str) -> str:
+        named = function_name(settings, key, self._draft)
+        name = spec_name(key, [name for name, other in self._functions.items() if other != named])
+        self._functions[name] = named
+        return name
+
+    def _source(self, split: str, processing: Settings) -> Keys:
+        task = self._task
+        if "custom_dataset" in task:
+            task.pass_over(["dataset_path", "dataset_name"])
+            options = {
+                key: each.data(key) for each in map(task.part, ("metadata", "dataset_kwargs")) for key in each.values
+            }
+            source = {"function": function_name(task, "custom_dataset", self._draft), "split": literal(split)}
+            source |= {"options": options} if options else {}
+        else:
+            source = Dataset(task, self._draft).source(split)
+        if "process_docs" in processing:
+            source["transform"] = function_name(processing, "process_docs", self._draft)
+        return source
+
+    def _asking(self, wording: Wording, row: dict[str, Any] | None) -> Asking:
+        task = self._task
+        output_type = task.get("output_type", str, default="generate_until")
+        if output_type not in _ASKINGS:
+            raise task.error(
+                "output_type", f"unknown output type {output_type!r}", suggest(output_type, _ASKINGS, "types")
+            )
+        asking = _ASKINGS[output_type]
+        if asking == "choices" and not wording.choices:
+            raise task.place.error("a `multiple_choice` task needs `doc_to_choice`")
+        if not wording.choices or not self._text_is_position(wording, row):
+            return asking
+        if asking != "choices" or wording.prefix:
+            raise task.error("doc_to_text", "multiple inputs are supported with `multiple_choice` and no `gen_prefix`")
+        return "contexts"
+
+    def _text_is_position(self, wording: Wording, row: dict[str, Any] | None) -> bool:
+        """Then the choices are contexts. The harness tells by its first row, which may not be at hand."""
+        with suppress(BenchlockError):
+            if row is not None:
+                value = self._first_rows.value(wording.text, row, self._functions)
+                return isinstance(value, int) or (wording.text.is_printed and str(value).isdigit())
+        if isinstance(self._task.values["doc_to_text"], FunctionTag):
+            return returns_number(*function_file(self._task, "doc_to_text"))
+        return wording.text.kind == "number"
+
+    def _context(self, prompts: PromptKeys, reader: FieldReader, splits: dict[str, str | None]) -> Keys:
+        """The instruction and the shots."""
+        task = self._task
+        if prompts.asking == "text":
+            self._draft.inert += task.pass_over(["description", "num_fewshot", "fewshot_config"])
+            return {}
+        description = reader.read(task, "description")
+        keys: Keys = {"instruction": description.template} if description and description.template else {}
+        own = task.count("num_fewshot", 0)
+        if "num_fewshot" in task and own == 0:
+            if self._shots:
+                self._draft.notes.append("As in the harness, a task with `num_fewshot: 0` keeps it despite --shots.")
+            self._draft.inert += task.pass_over(["fewshot_config"])
+            return keys
+        count = own if self._shots is None else self._shots
+        try:
+            shots = {"count": count, **self._shot_keys(prompts, reader, splits)}
+        except BenchlockError as error:
+            if count:
+                raise
+            self._draft.notes.append(f"Shots were not imported, and none are asked for: {error.problems[0].cause}.")
+            return keys
+        if count and "source" not in shots and "spare" not in shots:
+            self._draft.notes.append(_LEAK_NOTE)
+        return keys | {"shots": shots}
+
+    def _shot_keys(self, prompts: PromptKeys, reader: FieldReader, splits: dict[str, str | None]) -> Keys:
+        task, settings = self._task, self._task.part("fewshot_config")
+        sampler = settings.get("sampler", str, FunctionTag, default="default")
+        if sampler not in _SAMPLERS:
+            raise settings.place.error(f"the sampler `{sampler}` is not supported")
+        keys: Keys = {"like": "lm-eval"} | ({} if sampler == "default" else {"pick": _SAMPLERS[sampler]})
+        split = settings.get("split", str) if "split" in settings.values else splits["fewshot_split"]
+        if split == splits["test_split"]:  # also if neither is set
+            keys["spare"] = True
+        samples = settings.get("samples", list, FunctionTag)
+        settings.pass_over(["process_docs"])
+        if split or samples is None:
+            processing = settings if split and "process_docs" in settings.values else task
+            pool = self._source(split or next(filter(None, list(splits.values())[1:])), processing)
+            if pool != self._source(splits["test_split"] or splits["validation_split"] or "", task):
+                keys["source"] = pool
+        elif isinstance(samples, FunctionTag):
+            keys["source"] = {"function": function_name(settings, "samples", self._draft)}
+        else:
+            settings.each("samples", dict)
+            keys["source"] = {"inline": settings.data("samples")}
+        shown = read_wording(settings, reader, prompts.wording)
+        if prompts.asking == "contexts" and any(key.startswith(("doc_to", "gen_")) for key in settings.values):
+            raise settings.place.error("multiple inputs with templates in `fewshot_config` are not supported")
+        self._draft.inert += [f"fewshot_config.{key}" for key in settings.pass_over(["fewshot_indices"])]
+        settings.refuse_unread("the `fewshot_config` key")
+        return keys | prompts.of_shots(shown, are_written=not split and samples is not None)
+
+    def _mark_labels(self, keys: Keys, row: dict[str, Any] | None) -> None:
+        """The compiler takes the choices A to D for forgotten braces if they are columns that no template reads."""
+        choices = keys["choices"]
+        if isinstance(choices, list) and (
+            set(choices) <= row.keys() if row else "transform" in keys["source"] and all(len(c) == 1 for c in choices)
+        ):
+            keys["choices"] = {"literal": choices}
