@@ -41,7 +41,7 @@ SPEC = {
             "prompt": "Is {{ n }} even or odd?",
             "choices": ["even", "odd"],
             "answer_index": "{{ n % 2 }}",
-            "metrics": ["accuracy"],
+            "metrics": ["accuracy", "ece"],
         },
         "find": _GENERATED
         | {

@@ -58,6 +58,8 @@ def test_a_readers_visit(page):
     expect(rows).to_have_count(40)
 
     expect(page.locator("#b1-length .chart svg")).to_have_count(3)
+    expect(page.locator("#b1-calibration .mark-symbol path")).not_to_have_count(0)
+    expect(page.locator("#b1-calibration line[stroke-dasharray='4,4']")).to_have_count(2)
     page.locator("#b1-depth select").select_option("lookup.exact_match")
     weak = page.locator("#b1-depth .view:visible figure", has_text="weak")
     expect(weak.locator(".role-mark text")).to_have_text(["0.00", "1.00", "0.00", "1.00"])

@@ -71,7 +71,13 @@ def test_the_tables_hold_the_stored_scores_and_the_page_is_reproducible(project,
     line = "| 2 | `weak` |  | {value:.3f} | {low:.3f}–{high:.3f} | 83 | 1 | 0 | 0 |".format(**stored)
     assert line in first["report.md"].decode()
     assert [point["value"] for point in json.loads(first["plots/scores/showcase/overall.json"])][1] == stored["value"]
-    assert {"length", "depth", "label-errors"} < set(panels(first["report.html"].decode()))
+    html = first["report.html"].decode()
+    assert {"families", "length", "depth", "calibration", "label-errors"} < set(panels(html))
+
+    error = read_json("runs/weak/scores.json")["scenarios"]["parity"]["ece"]["value"]
+    bins = json.loads(re.findall("data-points='(.*?)'", html)[-1])
+    assert sum(each["n"] / 40 * abs(each["confidence"] - each["accuracy"]) for each in bins) == pytest.approx(error)
+    assert re.search(rf"\|  \| `weak` \| [\d.]+ \| {error:.3f} \| - \|", first["report.md"].decode())
 
     shutil.copytree("runs", "elsewhere/runs")
     monkeypatch.chdir("elsewhere")

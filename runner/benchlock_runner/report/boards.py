@@ -12,6 +12,7 @@ from benchlock_frozen.instances import InstanceSet
 from benchlock_frozen.runs import BENCHMARK
 from benchlock_runner.comparison.comparability import cohorts
 from benchlock_runner.comparison.correlations import RankCorrelation, rank_correlations
+from benchlock_runner.comparison.families import FamilyTable, family_of, family_table
 from benchlock_runner.comparison.leaderboard import Leaderboard, leaderboards
 from benchlock_runner.comparison.lengths import EffectiveLength, LengthCurve, effective_lengths, length_curves
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
@@ -80,6 +81,13 @@ class Board:
     @cached_property
     def leaderboards(self) -> list[Leaderboard]:
         return leaderboards(self.runs)
+
+    @cached_property
+    def families(self) -> FamilyTable | None:
+        """Accuracy and efficiency, which every benchmark has, make no such table by themselves."""
+        first = self.runs[0]
+        measured = {family_of(first.metric(key)) for key in first.by_key if key.scenario}
+        return family_table(self.runs, timed=False) if measured - {None, "accuracy", "efficiency"} else None
 
     @cached_property
     def curves(self) -> list[LengthCurve]:

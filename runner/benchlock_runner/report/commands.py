@@ -35,6 +35,10 @@ def leaderboard_command(board: Board, score: str | None = None) -> str:
     return _command("leaderboard", *(run.folder for run in board.runs), *chosen, *_benchmark_flag(board.runs))
 
 
+def families_command(board: Board) -> str:
+    return _command("families", *(run.folder for run in board.runs))
+
+
 def report_command(runs: Sequence[ScoredRun], *flags: str) -> str:
     return _command("report", *(run.folder for run in runs), *_benchmark_flag(runs), *flags)
 

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from benchlock_frozen.catalogue import Range
+from benchlock_frozen.judges import with_defaults
 from benchlock_runner.comparison.lengths import LENGTH, LengthCurve, split_axis, tokens_of
+from benchlock_runner.comparison.reliability import reliability_bins
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
 from benchlock_runner.comparison.subsets import subset_score
 from benchlock_runner.report.boards import Board
@@ -144,6 +146,21 @@ def _by_depth(run: ScoredRun, key: ScoreKey) -> Iterator[tuple[str, Cell]]:
     for depth in depths.drop_nulls().unique(maintain_order=True):
         subset = rows.filter(depths == depth)
         yield depth, Cell(*subset_score(run, key, subset), len(subset))
+
+
+def reliability_views(board: Board) -> Iterator[View]:
+    """A rescaled error has other bins than the model's own confidences give."""
+    first = board.runs[0]
+    for key in (key for key in first.by_key if key.scenario and first.metric(key).name == "ece"):
+        options = with_defaults(first.metric(key))
+        figures = []
+        for run, mark in zip(board.runs, board.marks.values(), strict=True) if not options["platt"] else ():
+            bins = reliability_bins(run.rows(key).frame, options["bins"])
+            points = [{"confidence": each.confidence, "accuracy": each.accuracy, "n": each.count} for each in bins]
+            remark = f"{key.metric} {number(run.by_key[key].value)}"
+            figures += [Figure(mark.label, ReliabilityChart(mark), points, mark, remark)] if points else []
+        if figures:
+            yield View(str(key), figures, ("confidence", "accuracy", "n"))
 
 
 def _depth_order(depth: str) -> tuple[float, str]:

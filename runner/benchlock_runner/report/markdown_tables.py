@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from benchlock_frozen.scores import Score
 from benchlock_frozen.visible import visible
+from benchlock_runner.comparison.families import FAMILIES, FamilyTable
 from benchlock_runner.comparison.leaderboard import Leaderboard
 from benchlock_runner.comparison.lengths import KEEP
 from benchlock_runner.report.boards import Board
 from benchlock_runner.report.commands import report_command
 from benchlock_runner.report.csv_tables import instance_rows
+from benchlock_runner.report.family_rows import family_blocks
 from benchlock_runner.report.notices import notices
 from benchlock_runner.report.wording import (
     LISTED_SUSPECTS,
@@ -62,6 +64,9 @@ def _blocks(board: Board, boards: Sequence[Board]) -> Iterator[str]:
         for key in board.keys
     )
     yield _table(["score"], ["n", *labels], rows)
+    if board.families:
+        yield "### Seven families"
+        yield _table(["scenario", "run"], FAMILIES, _family_rows(board.families))
     if lengths := board.effective_lengths:
         yield f"### Effective length, keeping {KEEP:.0%} of the score at the shortest"
         rows = (
@@ -99,6 +104,13 @@ def _leaderboard(ranking: Leaderboard) -> str:
     return _table(["rank", "run", "tied with"], names, rows)
 
 
+def _family_rows(table: FamilyTable) -> Iterator[list[str]]:
+    for block in family_blocks(table):
+        yield [_text(block.title), "", *map(_text, block.measures)]
+        for run, entries in block.rows.items():
+            yield ["", _text(run), *(", ".join([entry.value, *entry.faults]) if entry else "-" for entry in entries)]
+
+
 def _cell(score: Score) -> str:
     detail = _escaped(score.reason) if score.reason else interval(score.low, score.high)
     return ", ".join([f"{number(score.value)} ({detail})", *faults(score)])
@@ -111,12 +123,12 @@ def _table(texts: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence
 
 def _escaped(text: str) -> str:
     """Whatever Markdown, HTML or a spreadsheet might read becomes a character reference."""
-    marks = r"[!-$&*+:<=>@\[-`{-~]|^[-+]|(?<=www)\."
+    marks = r"[!-$&*+<=>@\[-`{-~]|:(?! )|^[-+]|(?<=www)\."
     return re.sub(marks, lambda match: f"&#{ord(match[0])};", visible(text)).replace("\n", "<br>")
 
 
 def _text(text: str) -> str:
     """As code, in which GitHub finds no link, mention or emoji. A plain name stays readable as typed."""
-    if re.fullmatch(r"\w[\w ,./=@()+-]*", text) and visible(text) == text:
+    if re.fullmatch(r"\w[\w ,./=@()+\u2191\u2193-]*", text) and visible(text) == text:
         return f"`{text}`"
     return f"<code>{_escaped(text)}</code>" if text else ""

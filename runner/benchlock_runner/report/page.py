@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +11,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from benchlock_runner.comparison.correlations import RankCorrelation
+from benchlock_runner.comparison.families import FAMILIES
 from benchlock_runner.comparison.lengths import KEEP, split_length
 from benchlock_runner.comparison.scored_runs import ScoreKey
 from benchlock_runner.report import commands, wording
 from benchlock_runner.report.axes import axis_of
 from benchlock_runner.report.boards import Board
 from benchlock_runner.report.facts import benchmark_facts, run_facts
-from benchlock_runner.report.figures import Chart, View, depth_views, length_view
+from benchlock_runner.report.family_rows import family_blocks
+from benchlock_runner.report.figures import Chart, View, depth_views, length_view, reliability_views
 from benchlock_runner.report.notices import Notice, notices
 from benchlock_runner.report.packing import ROOM, Packed, pack_all
 
@@ -37,10 +39,11 @@ class Sheet:
     packed: Packed
     length_view: View | None
     depth_views: Sequence[View]
+    reliability_views: Sequence[View]
 
     @property
     def charts(self) -> list[Chart]:
-        views = [self.length_view, *self.depth_views]
+        views = [self.length_view, *self.depth_views, *self.reliability_views]
         return [figure.chart for view in views if view for figure in view.figures]
 
     @property
@@ -59,12 +62,7 @@ class Page:
 
 
 def page_of(boards: Sequence[Board], room: int = ROOM) -> Page:
-    sheets = [
-        Sheet(
-            f"b{index + 1}", board, list(notices(board, boards)), packed, length_view(board), list(depth_views(board))
-        )
-        for index, (board, packed) in enumerate(zip(boards, pack_all(boards, room), strict=True))
-    ]
+    sheets = list(_sheets(boards, room))
     charts = list(dict.fromkeys(chart for sheet in sheets for chart in sheet.charts))
     scripts, specs = [_asset("navigation.js"), _asset("instance.js") + _asset("browser.js")], []
     if charts:
@@ -85,6 +83,12 @@ def page_of(boards: Sequence[Board], room: int = ROOM) -> Page:
         )
     )
     return Page(html + "\n", [note for sheet in sheets for note in sheet.packed.left_out])
+
+
+def _sheets(boards: Sequence[Board], room: int) -> Iterator[Sheet]:
+    for number, (board, packed) in enumerate(zip(boards, pack_all(boards, room), strict=True), 1):
+        views = length_view(board), list(depth_views(board)), list(reliability_views(board))
+        yield Sheet(f"b{number}", board, list(notices(board, boards)), packed, *views)
 
 
 def _asset(name: str) -> str:
@@ -119,12 +123,13 @@ def _environment(charts: Sequence[Chart]) -> Environment:
         lstrip_blocks=True,
     )
     helpers = (wording.number, wording.interval, wording.counted, wording.count_columns, wording.faults, wording.ties)
-    helpers_of_panels = (wording.effective_length, wording.brief, axis_of, run_facts, benchmark_facts)
+    helpers_of_panels = (wording.effective_length, wording.brief, axis_of, family_blocks, run_facts, benchmark_facts)
     environment.globals |= {helper.__name__: helper for helper in (*helpers, *helpers_of_panels)}
     environment.globals |= {
         "best_value": _best_value,
         "chart_number": charts.index,
         "commands": commands,
+        "family_names": FAMILIES,
         "kept_share": KEEP,
         "listed_suspects": wording.LISTED_SUSPECTS,
     }

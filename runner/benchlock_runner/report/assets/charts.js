@@ -22,7 +22,9 @@ async function draw(chart) {
   const look = `${width} ${DARK.matches}`;
   const earlier = drawn.get(chart);
   if (!width || earlier?.look === look) return;
-  const spec = { ...SPECS[chart.dataset.spec], width, datasets: { points: JSON.parse(chart.dataset.points) } };
+  const spec = structuredClone(SPECS[chart.dataset.spec]);
+  spec.width = width;
+  spec.datasets = { ...spec.datasets, points: JSON.parse(chart.dataset.points) };
   const tooltip = { theme: DARK.matches ? "dark" : "light" };
   // `ast` interprets expressions, since the page's policy forbids eval.
   const options = { config: theme(), renderer: "svg", actions: false, ast: true, tooltip };
