@@ -32,6 +32,7 @@ ROW = {
         ("{% for letter, item in zip('AB', items) %}{{ letter }}{{ item }}{% endfor %}", "AxBy"),
         ("{{ items | map('upper') }} {{ items[-1] }} {{ q | reverse }}", "['X', 'Y'] y ?yhW"),
         ("{{ '{}!'.format(q.upper()) }}", "WHY?!"),
+        ("{{ 'Note: ** User: {}'.format(q.upper()) }}", "Note: ** User: WHY?"),
     ],
 )
 def test_rendering(project, template, expected):

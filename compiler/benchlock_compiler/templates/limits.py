@@ -4,7 +4,9 @@ import math
 import re
 import threading
 from collections.abc import Callable, Iterable, Sized
+from contextlib import suppress
 from functools import wraps
+from string import Formatter
 from typing import Any
 
 from benchlock_compiler.templates.faults import TemplateFault
@@ -13,7 +15,8 @@ MAX_CHARACTERS = 2**26  # of one text; a million tokens take about a sixteenth o
 MAX_MADE = 2**29  # characters, over all of its steps
 MAX_STEPS = 2_000_000  # turns of loops, calls, and elements of the lists that it makes
 MAX_BITS = 2**14
-_WIDE = re.compile(r"[%:][^%{}a-zA-Z]{0,9}(\d{8}|\*)|:[^{}]{0,9}\{")
+_WIDE_PERCENT = re.compile(r"%(\([^)]*\))?[-#+ ]*(\d{0,7}\.)?(\d{8}|\*[.\d*]*[a-zA-Z])")
+_WIDE_SPECIFIER = re.compile(r"\d{8}|\{")
 # These repeat something as often as a number says.
 _REPEATERS = frozenset({"batch", "center", "expandtabs", "indent", "ljust", "rjust", "slice", "tojson", "zfill"})
 
@@ -97,8 +100,17 @@ def _check_growth(name: str, arguments: list[Any]) -> None:
         _make(texts[0].count(texts[1]) * len(texts[2]))
     elif name == "join":
         _make(math.prod([len(each) for each in arguments if isinstance(each, str | list | tuple | range)][:2]))
-    elif name == "format" and texts and _WIDE.search(texts[0]):
+    elif name == "format" and texts and _is_wide(texts[0]):
         raise TemplateFault("a format's width must be written out, and have at most seven digits")
+
+
+def _is_wide(text: str) -> bool:
+    """Only inside a field: a prompt's own text has colons before its braces."""
+    specifiers = []
+    with suppress(ValueError):  # a format with % may have lone braces
+        for _, _, specifier, _ in Formatter().parse(text):
+            specifiers.append(specifier or "")
+    return bool(_WIDE_PERCENT.search(text)) or any(map(_WIDE_SPECIFIER.search, specifiers))
 
 
 def guarded_call(name: str, function: Callable[..., Any], owner: object, /, *args: Any, **kwargs: Any) -> Any:
