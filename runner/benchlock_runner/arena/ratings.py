@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import evalica
 import numpy as np
@@ -61,17 +60,13 @@ def ratings(
     if rounds and (few := [name for place, name in enumerate(tally.models) if tally.draws_of(place) < FEW_DRAWS]):
         whose = repr(few[0]) + f" and {len(few) - 1} more" * (len(few) > 1)
         warn(f"with fewer than {FEW_DRAWS} independent battles, the intervals of {whose} may be too narrow")
-    found = (
-        Rating(
-            name,
-            1 + int((lows > highs[place]).sum()),
-            float(values[place]),
-            *(float(end) if rounds and math.isfinite(end) else None for end in (lows[place], highs[place])),
-            *(tally.record_of(place, outcome) for outcome in (WIN, TIE, LOSS)),
-            None if in_order is None else float(in_order[place] + shift),
-        )
-        for place, name in enumerate(tally.models)
-    )
+    found = []
+    for place, name in enumerate(tally.models):
+        rank = 1 + int((lows > highs[place]).sum())
+        low, high = (float(end) if rounds and math.isfinite(end) else None for end in (lows[place], highs[place]))
+        wins, ties, losses = (tally.record_of(place, outcome) for outcome in (WIN, TIE, LOSS))
+        online = None if in_order is None else float(in_order[place] + shift)
+        found.append(Rating(name, rank, float(values[place]), low, high, wins, ties, losses, online))
     return sorted(found, key=lambda entry: -entry.rating)
 
 
@@ -91,7 +86,7 @@ def _bradley_terry(points: Floats) -> Floats:
     if not np.allclose(predicted, points.sum(axis=1), rtol=1e-6):
         raise BenchlockError("the Bradley-Terry fit did not converge", "add battles, or use --method elo")
     values: Floats = SCALE * np.log10(strengths)
-    return values - values.mean() + MEAN
+    return values + (MEAN - float(values.mean()))
 
 
 def _refitted(points: Floats, full: Floats) -> Floats:
@@ -108,8 +103,8 @@ def _refitted(points: Floats, full: Floats) -> Floats:
 
 def _elo(tally: Tally, order: Integers) -> Floats:
     winners = np.array([_WINNERS[outcome] for outcome in tally.outcomes], dtype=object)
-    sides: list[Any] = [column[order].tolist() for column in (tally.firsts, tally.seconds, winners)]
-    scores = evalica.elo(*sides, initial=MEAN, base=10, scale=SCALE, k=ELO_K).scores
+    firsts, seconds, results = (column[order].tolist() for column in (tally.firsts, tally.seconds, winners))
+    scores = evalica.elo(firsts, seconds, results, initial=MEAN, base=10, scale=SCALE, k=ELO_K).scores
     return np.array(scores.reindex(range(len(tally.models)), fill_value=MEAN), dtype=float)
 
 
