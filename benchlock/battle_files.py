@@ -51,7 +51,8 @@ def read_battles(path: Path, columns: Columns, overrides: Mapping[str, object]) 
 
 def _rows(path: Path, overrides: Mapping[str, object]) -> Iterator[Row]:
     if not path.is_file():
-        raise BenchlockError("there is no such file", "give a table of battles, or a folder that `battle` wrote", path)
+        cause = "this folder holds no battles" if path.is_dir() else "there is no such file"
+        raise BenchlockError(cause, "give a table of battles, or a folder that `battle` wrote", path)
     node = checked_section("source", overrides, {"file": "battles"})
     source = read_source(node, {}, 0, TemplateReader())
     assert isinstance(source, FileSource)
@@ -103,7 +104,7 @@ def _text(row: Row, column: str) -> str:
     value = _cell(row, column)
     if type(value) not in (str, int) or not str(value).strip():
         _refuse(row, f"{column!r} must be a text, not {shorten(value)}")
-    return str(value).strip()
+    return " ".join(str(value).split())  # or a no-break space would make a second model
 
 
 def _flag(row: Row, column: str) -> bool:

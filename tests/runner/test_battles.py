@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import benchlock
 from benchlock.cli.app import app
 from judge_server import scripted_judge
-from support import CHOICES, error_of, read_json, tree_bytes
+from support import CHOICES, SMOLLM, error_of, read_json, tree_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::benchlock.BenchlockWarning")
 GRADER = {"judge.model": "grader", "judge.engine": "openai"}
@@ -184,6 +184,31 @@ def test_how_ratings_follow_length_is_measured_within_each_scenario(project):
 )
 def test_mistakes_stop_compilation(project, metric, message):
     assert message in project.error(metrics=[metric], reference={"rival": "one reply"}, **TALK)
+
+
+def test_a_perturbed_item_is_one_more_match_of_its_group(project):
+    metric = {"name": "win_rate", "model": "marks.jsonl", "engine": "replay"}
+    keys = {"metrics": [metric], "perturb": [{"name": "lowercase", "fields": ["q"]}]}
+    benchmark = project.compile([{"q": "Q0", "a": "a"}], **keys)
+    ids = benchmark.instances()["id"]
+    marks = {"a vs b": "[[A]]", "b vs a": "[[B]]"}
+    project.write("marks.jsonl", [{"id": f"{i}#win_rate.{call}", "text": marks[call]} for i in ids for call in marks])
+    battles = benchlock.battle([project.replay(benchmark, [out] * 2, out) for out in "ab"], "battles")
+    assert battles.matches().group_by("group", "winner").len().drop("group").rows() == [("model_a", 2)]
+
+
+@pytest.mark.extended
+def test_a_real_judge_gives_a_verdict_on_each_turn_of_a_real_conversation(project):
+    metric = {"name": "judge", "model": "google/flan-t5-base", "chat": False, "max_tokens": 4, "turn": "all"}
+    metric |= {"prompt": "{{ response }}\n\nDoes this text mention Paris? Answer yes or no.", "fence": False}
+    metric |= {"parse": {"pattern": r"\w+"}, "value": "{{ {'yes': 1, 'no': 0}[verdict | lower] }}"}
+    keys = TALK | {"turns": ["What is the capital of France?", "And of Italy?"], "generate": {"max_tokens": 8}}
+    run = benchlock.run(
+        project.compile([{"q": ""}], metrics=[metric], **keys), SMOLLM, "run", chat=True, progress=False
+    )
+    first, second = run.responses()["outputs"][0]
+    assert ("Paris" in first["text"], "Rome" in second["text"]) == (True, True)
+    assert (run.verdicts()["reply"].str.to_lowercase().to_list(), run.scores()["value"][0]) == (["yes", "no"], 0.5)
 
 
 @pytest.mark.parametrize("change", ["address", "model"])

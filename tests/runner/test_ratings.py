@@ -37,7 +37,7 @@ def gap(ratings, first="x", second="y"):
         ("arena.json", json.dumps(votes("x>y", "y<x", "x>y", "y>x")), {}),
         ("55k.csv", "model_a,model_b,winner_model_a,winner_model_b,winner_tie\nx,y,1,0,0\ny,x,0,0,1\n", {}),
         ("sides.csv", "left,right,winner\ny,x,right\nx,y,tie (bothbad)\n", {}),
-        ("excel.csv", "\ufeffModel_A;Model_B;Winner\r\nx ;y;A\r\n;;\r\nx;y;Tie\r\n", {}),
+        ("excel.csv", "\ufeffModel_A;Model_B;Winner\r\nx\xa0;y;A\r\n;;\r\nx;y;Tie\r\n", {}),
         ("named.tsv", "one\ttwo\tbest\ny\tx\tx\nx\ty\tdraw\n", {"model_a": "one", "model_b": "two", "winner": "best"}),
         ("title.csv", "Votes\nleft,right,winner\nx,y,x\nx,y,tie\n", {"overrides": {"source.skip_lines": 1}}),
     ],

@@ -38,7 +38,7 @@ def contests_of(benchmark: FrozenBenchmark, settings: Mapping[str, object]) -> l
 
 def _contests(benchmark: FrozenBenchmark, scenario: str, settings: Mapping[str, object]) -> Iterator[Contest]:
     references = {reference.id: reference for reference in benchmark.references(scenario)}
-    metrics = benchmark.scenarios[scenario].metrics
+    metrics = {label: metric for label, metric in benchmark.scenarios[scenario].metrics.items() if not metric.source}
     own = {label: each for label, each in metrics.items() if each.name == WIN_RATE or each.options.get(PAIRWISE)}
     options = {label: DEFAULTS | with_defaults(metric) | dict(settings) for label, metric in own.items()}
     plain = DEFAULTS | _any_judge(benchmark, metrics) | dict(settings)
