@@ -1,6 +1,7 @@
 """Rows written in the spec, Python that a spec names, and shots that follow the harness."""
 
 import random
+import re
 import warnings
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import benchlock
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.dependencies import dependencies
-from support import CHOICES, ROWS, error_of
+from support import CHOICES, ROOT, ROWS, error_of
 
 CODE = """
 import random
@@ -136,3 +137,13 @@ def test_list_filters(project):
     row = {"a": "x", "texts": "['a', 'b']", "numbers": "[1, 2]", "rows": [{"k": "A"}, {"k": "a"}, {"k": "A"}]}
     prompt = "{{ texts | as_list | last }} {{ numbers | as_list | last }} {{ rows | distinct | length }}"
     assert project.prompts([row], prompt=prompt + " {{ 'abcde' | permute(42) | join }}") == ["b [1, 2] 2 becad"]
+
+
+def test_the_manuals_example(project):
+    spec, code = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/spec-python.md").read_text(), re.DOTALL)
+    project.write("quiz.py", code)
+    project.write("quiz.jsonl", [{"text": "one and one", "answer": "2"}, {"text": "love", "answer": None}])
+    benchmark = benchlock.compile(project.write("quiz.yaml", spec), "frozen", allow_code=True)
+    assert benchmark.instances()["prompt"].to_list() == ["What is two and two? 4\n\nWhat is one and one?"]
+    answers = project.write("answers.jsonl", [{"id": benchmark.instances()["id"][0], "text": " 2."}])
+    assert benchlock.run(benchmark, answers, "run", engine="replay", allow_code=True).scores()["value"][0] == 1

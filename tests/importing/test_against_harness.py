@@ -388,7 +388,10 @@ def test_a_real_model_gets_the_same_scores(harness, smollm, name):
     if name == "wikitext":
         splits["test"] = sorted(splits["test"], key=lambda row: len(row["page"]))
     shots, limit = {"gsm8k": (1, 2), "wikitext": (None, 2)}.get(name, (None, 8))
-    found = harness.twins(harness.TASKS / file, lambda config: splits, smollm, shots, limit)
+    assert_same_answers(harness.twins(harness.TASKS / file, lambda config: splits, smollm, shots, limit))
+
+
+def assert_same_answers(found):
     run = benchlock.run(found.benchmark, SMOLLM, "run", dtype="float32", device="cpu", progress=False)
     theirs, ours = found.scores(run)
     print(theirs, ours)
@@ -396,3 +399,8 @@ def test_a_real_model_gets_the_same_scores(harness, smollm, name):
     for response, (_, sample) in zip(run.responses().to_dicts(), found.pairs(), strict=True):
         answers = [each[0][0] if isinstance(each[0], tuple) else each[0] for each in sample["resps"]]
         assert (response["logprobs"] or [response["text"]]) == pytest.approx(answers, rel=1e-4, abs=1e-3)
+
+
+def test_a_real_model_scores_choices_after_an_empty_prompt_alike(harness, smollm):
+    file, make, *_ = IDIOMS["constant target, empty prompt"]
+    assert_same_answers(harness.twins(harness.TASKS / file, rows_of(make), smollm, limit=3))

@@ -16,7 +16,7 @@ _FORMATS = ("json", "csv", "parquet")
 _OTHER_LOADERS = ("text", "arrow", "pandas", "xml", "imagefolder", "audiofolder", "webdataset")
 _ABOUT_LOADING = (
     *("trust_remote_code", "cache_dir", "download_mode", "verification_mode"),
-    *("token", "num_proc", "keep_in_memory"),
+    *("token", "num_proc", "keep_in_memory", "streaming"),
 )
 _HUB_FILE = re.compile(r"hf://datasets/(?P<hub>[^/]+/[^/@]+)(@(?P<revision>[^/]+))?/(?P<file>.+)")
 # In the order in which `datasets` tries them on a CSV column.

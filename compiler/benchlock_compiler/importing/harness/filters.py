@@ -20,6 +20,7 @@ class Chain:
     samples: int  # how many of the first samples it still has
     steps: list[str | Keys] = field(default_factory=list)
     votes: bool = False
+    is_taken: bool = False  # else the harness hands on a list of answers
 
     def has(self, kind: str) -> bool:
         return any(isinstance(step, dict) and kind in step for step in self.steps)
@@ -42,14 +43,13 @@ class Chain:
 
 def read_chain(settings: Settings, repeats: int, draft: Draft) -> Chain:
     chain = Chain(str(settings.need("name", str, int)), repeats)
-    is_taken = False
     for step in settings.parts("filter"):
         function = step.need("function", str, FunctionTag)
-        if is_taken:
+        if chain.is_taken:
             raise step.place.error("a filter after `take_first` is not supported", "it would see single characters")
         if function in _SELECTIONS:
             _select(chain, function, step)
-            is_taken = function == "take_first"
+            chain.is_taken = function == "take_first"
         elif chain.votes:
             raise step.place.error("a filter that changes answers after `majority_vote` is not supported")
         else:

@@ -10,6 +10,7 @@ from benchlock_compiler.importing.harness.filters import Chain, ignoring, read_c
 from benchlock_compiler.importing.harness.functions import scoring_function
 from benchlock_compiler.importing.harness.prompts import Asking, PromptKeys
 from benchlock_compiler.importing.settings import Settings
+from benchlock_frozen.catalogue.imported import PYTHON_METRICS
 from benchlock_frozen.errors import BenchlockError, Problem
 
 ScoreName = tuple[str, str]  # a metric and a filter, as the harness knows a score
@@ -95,6 +96,10 @@ class MetricKeys:
         if chain.steps and self._asking != "generate":
             raise self._task.error("filter_list", "filters are supported on generated text alone")
         keys = self._keys(name[0], entry)
+        if keys["name"] in PYTHON_METRICS and not chain.is_taken:
+            raise self._task.error(
+                "filter_list", "a scoring function after a filter without `take_first` is not supported"
+            )
         if chain.has("option"):
             self.reference["options"] = printed(column("choices"))
         if chain.has("function") or ("function" in keys and "takes" not in keys):
