@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from benchlock.api import compile, dry_run, run, score, show
     from benchlock.arena import Battles, battle, bias, rate
+    from benchlock.exporting import export
     from benchlock.family_tables import Families, families
+    from benchlock.importing import Imported, import_bigbench, import_lm_eval
     from benchlock.labels import agreement
     from benchlock.listing import list_benchmarks
     from benchlock.profiling import profile
@@ -32,6 +34,7 @@ __all__ = [
     "Diff",
     "Draw",
     "Families",
+    "Imported",
     "Reference",
     "Run",
     "agreement",
@@ -41,7 +44,10 @@ __all__ = [
     "compile",
     "diff",
     "dry_run",
+    "export",
     "families",
+    "import_bigbench",
+    "import_lm_eval",
     "list_benchmarks",
     "metric",
     "profile",
@@ -61,6 +67,8 @@ _HOMES = (
     "benchlock.api",
     "benchlock.review",
     "benchlock.labels",
+    "benchlock.importing",
+    "benchlock.exporting",
     "benchlock.arena",
     "benchlock.family_tables",
     "benchlock.profiling",

@@ -14,6 +14,7 @@ from benchlock_compiler.library import find_spec
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.token_counts import TokenCounter
 from benchlock_frozen.catalogue import Metric
+from benchlock_frozen.catalogue.imported import runs_python
 from benchlock_frozen.errors import shorten
 from benchlock_frozen.plugins import metric_info
 from benchlock_frozen.responses import Output, Response
@@ -26,6 +27,7 @@ def find_faults(target: str, options: CompileOptions, count_tokens: TokenCounter
             label: ItemScorer(metric)
             for label, metric in metrics.items()
             if metric_info(metric.name).credits_gold_fully and not (metric.source or metric.turn or metric.samples)
+            if not runs_python(metric)
         }
         checks = {
             "gold-too-long": partial(gold_too_long, count_tokens=count_tokens),
