@@ -24,6 +24,7 @@ BENCHMARKS ?= $(filter-out measuring published_figures against_harness_vllm,$(ba
 demo: $(VENV)/.installed
 	$(BIN)/dvc repro
 	@$(BIN)/benchlock score artifacts/runs/demo/smollm2 --benchmark artifacts/frozen/demo
+	@echo "The report is artifacts/report.html"
 
 test:
 	$(MAKE) --jobs 2 lint system-packages

@@ -28,7 +28,7 @@ def test_from_init_to_a_fresh_clone(project, tiny, monkeypatch):
     assert list(read_json("benchlock.lock")["models"]) == [SMOLLM]
     cli("check", "specs/example.yaml")
     command("pytest")
-    assert len(reproduced()) == 4
+    assert len(reproduced()) == 5
     commit()
     command("dvc", "push")
     assert git("status", "--short").stdout == ""
@@ -44,7 +44,7 @@ def test_from_init_to_a_fresh_clone(project, tiny, monkeypatch):
     cli("verify", FROZEN, "--spec", spec, status=1)
 
     command("pytest", "--snapshot-update")
-    assert reproduced() == ["compile-example", "run-example-on-main", "score-example-on-main"]
+    assert reproduced() == ["compile-example", "run-example-on-main", "score-example-on-main", "report"]
     moved = json.loads(command("dvc", "metrics", "diff", "--json", "--all").stdout)[SCORES][
         "scenarios.plurals.exact_match.value"
     ]
