@@ -1,6 +1,6 @@
 """`families` as a function."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -8,7 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from benchlock import api
 from benchlock.results import Run, StrPath, location
+from benchlock.targets import compile_options, opened
 from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.profiles import Profile
 from benchlock_frozen.tables import frame_of
@@ -74,7 +76,25 @@ def families(runs: StrPath | Run | Iterable[StrPath | Run], *, profiles: Iterabl
     folders = [Path(location(run)) for run in ([runs] if isinstance(runs, str | PathLike | Run) else runs)]
     if not folders:
         raise BenchlockError("there are no runs", "name at least one run's folder")
-    opened = open_runs(folders)
-    if len({run.scores.generated_choices for run in opened}) > 1:
+    scored = open_runs(folders)
+    if len({run.scores.generated_choices for run in scored}) > 1:
         warn("some runs answered choices by writing a label and others by log-probabilities, which is another task")
-    return Families(family_table(opened, [Profile.read(Path(path)) for path in profiles]))
+    return Families(family_table(scored, [Profile.read(Path(path)) for path in profiles]))
+
+
+def run_models(
+    target: str, models: Sequence[str], out: Path | None, settings: Mapping[str, Any], **compiling: Any
+) -> list[Path]:
+    """Compiles once, and runs each model into a folder of its name. `settings` are those of `run`."""
+    models = list(dict.fromkeys(models))
+    names = [Path(model).resolve().name for model in models]
+    if len(set(names)) < len(names):
+        raise BenchlockError("two models would share a folder", "`run` each with its own --out, and name those runs")
+    options = compile_options(**compiling)
+    with opened(target, options) as compiled:
+        benchmark = compiled.whole()
+        source = Path(target).resolve()
+        folders = [(out or Path("runs", source.stem if source.exists() else source.name)) / name for name in names]
+        for model, folder in zip(models, folders, strict=True):
+            api.run(benchmark.folder, model, folder, **settings, allow_code=options.allow_code, locked=options.locked)
+    return folders

@@ -5,13 +5,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 import benchlock
 from benchlock.assignments import engine_options
-from benchlock.cli.arguments import MODEL, EngineOptions, Json, Locked
+from benchlock.cli.arguments import (
+    MODEL,
+    AllowCode,
+    Chat,
+    EngineOptions,
+    Json,
+    JudgeBaseUrl,
+    JudgeOptions,
+    Limit,
+    Locked,
+    Mirror,
+    Sets,
+    compiling,
+)
 from benchlock.cli.printing import print_json, print_line, print_table, shown_number
+from benchlock.cli.run_commands import _exit
+from benchlock_frozen.errors import BenchlockError
 
+Engine = Annotated[str, Option(help="As for `run`.", rich_help_panel=MODEL)]
+Dtype = Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=MODEL)]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An API's address.", rich_help_panel=MODEL)]
 Cell = Mapping[str, Any]
 _BETTER = {True: "higher is better", False: "lower is better", None: "no direction"}
 _MEASURES = {
@@ -24,16 +43,68 @@ app = Typer()
 
 @app.command("families")
 def families_command(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Scored runs of one benchmark.")],
+    context: Context,
+    targets: Annotated[
+        list[str], Argument(metavar="RUN... | SPEC", help="Scored runs of one benchmark or, with --model, what to run.")
+    ],
+    models: Annotated[
+        list[str] | None, Option("--model", metavar="M", help="Run this model first; repeat it.", rich_help_panel=MODEL)
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where each --model's run goes. Default: runs/BENCHMARK.")
+    ] = None,
     profiles: Annotated[
         list[Path] | None, Option("--profile", metavar="FILE", help="Each model's, for a time without batching.")
     ] = None,
+    engine: Engine = "transformers",
+    dtype: Dtype = "auto",
+    device: Device = "auto",
+    base_url: BaseUrl = None,
+    chat: Chat = False,
+    generate_choices: Annotated[
+        bool, Option("--generate-choices", help="Have the model write a choice's letter.", rich_help_panel=MODEL)
+    ] = False,
+    options: EngineOptions = None,
+    judge_base_url: JudgeBaseUrl = None,
+    judge_options: JudgeOptions = None,
+    sets: Sets = None,
+    limit: Limit = None,
+    mirror: Mirror = None,
+    allow_code: AllowCode = False,
+    locked: Locked = False,
     as_json: Json = False,
 ) -> None:
     """Print each scenario's accuracy, calibration, robustness, fairness, bias, toxicity and efficiency."""
+    from benchlock.family_tables import run_models
+    from benchlock_frozen.profiles import Profile
+
+    for path in profiles or ():  # before any model runs
+        Profile.read(path)
+    folders = list(map(Path, targets))
+    if models:
+        if len(targets) > 1:
+            raise BenchlockError("--model runs one spec or frozen benchmark", "for stored runs, leave --model out")
+        settings: dict[str, Any] = {"engine": engine, "dtype": dtype, "device": device, "base_url": base_url}
+        settings |= {"chat": chat, "generate_choices": generate_choices, "options": engine_options(options)}
+        settings |= {"judge_base_url": judge_base_url, "judge_options": engine_options(judge_options)}
+        folders = run_models(targets[0], models, out, settings, **compiling(sets, limit, mirror, allow_code, locked))
+    else:
+        _refuse_run_flags(context)
+    _print_families(benchlock.families(folders, profiles=profiles or ()).to_dict(), as_json)
+    if models:
+        raise Exit(max(_exit(benchlock.Run(folder).failed, folder).exit_code for folder in folders))
+
+
+def _refuse_run_flags(context: Context) -> None:
+    for flag in context.command.params:
+        source = context.get_parameter_source(flag.name or "")
+        if flag.name not in ("targets", "profiles", "as_json") and source and source.name == "COMMANDLINE":
+            raise BenchlockError(f"{flag.opts[0]} has no effect on stored runs", "leave it out, or add --model")
+
+
+def _print_families(found: Mapping[str, Any], as_json: bool) -> None:
     from benchlock_runner.comparison.families import FAMILIES
 
-    found = benchlock.families(runs, profiles=profiles or ()).to_dict()
     if as_json:
         print_json(found)
         return
@@ -83,10 +154,10 @@ def _cautions(cell: Cell) -> Iterator[str]:
 def profile_command(
     model: Annotated[str, Option(metavar="M", help="As it was given to `run`.", rich_help_panel=MODEL)],
     out: Annotated[Path, Option(metavar="FILE", help="The JSON file to write.")],
-    engine: Annotated[str, Option(help="transformers, vllm, or an API.", rich_help_panel=MODEL)] = "transformers",
-    dtype: Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=MODEL)] = "auto",
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)] = "auto",
-    base_url: Annotated[str | None, Option(metavar="URL", help="An API's address.", rich_help_panel=MODEL)] = None,
+    engine: Engine = "transformers",
+    dtype: Dtype = "auto",
+    device: Device = "auto",
+    base_url: BaseUrl = None,
     options: EngineOptions = None,
     longest: Annotated[int, Option(metavar="N", min=16, help="About the tokens of the longest prompt.")] = 1000,
     locked: Locked = False,

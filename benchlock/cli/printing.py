@@ -1,6 +1,7 @@
 """Results on stdout, for people or as JSON."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,12 +43,19 @@ def print_benchmark(folder: Path, as_json: bool) -> None:
 
     benchmark = FrozenBenchmark.open(folder)
     counts = {name: scenario.count for name, scenario in benchmark.scenarios.items()}
+    changed: dict[str, Counter[str]] = defaultdict(Counter)
+    for scenario in benchmark.scenarios.values():
+        for label, entry in scenario.perturbations.items():
+            changed[label].update(changed=entry.changed, instances=entry.instances)
     if as_json:
         hashes = {"prompt_hash": benchmark.prompt_hash, "scoring_hash": benchmark.scoring_hash}
-        print_json({"name": benchmark.name, "version": benchmark.version, **hashes, "scenarios": counts})
+        perturbed = {"perturbations": changed} if changed else {}
+        print_json({"name": benchmark.name, "version": benchmark.version, **hashes, "scenarios": counts, **perturbed})
     else:
         size = f"{sum(counts.values()):,} instances in {len(counts)} scenario{'s' * (len(counts) > 1)}"
         print_line(f"{benchmark.name} {benchmark.version}: {size}, written to {folder}")
+        for label, total in changed.items():
+            print_line(f"{label} changed {total['changed']:,} of {total['instances']:,} instances")
 
 
 def print_run(folder: Path, as_json: bool) -> None:

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 
 from benchlock_frozen.catalogue import CATALOGUE, TEXT_FORMS, Form, Kind, MetricInfo, Option, flag
-from benchlock_frozen.credit import Answer, Credit, Scorer, Unavailable
+from benchlock_frozen.credit import Answer, Credit, Scorer
 from benchlock_frozen.errors import BenchlockError, first_line, shorten
 from benchlock_frozen.references import Reference
 
@@ -24,8 +24,6 @@ class CustomMetric:
         subject = f"the metric {self.function.__name__}, on {reference.id},"
         try:
             credit = self.function(answer, reference, **options)
-        except Unavailable:
-            raise
         except Exception as error:  # the code is the user's own
             raise BenchlockError(f"{subject} failed: {type(error).__name__}: {first_line(error)}") from error
         if not (isinstance(credit, Credit) and 0 <= credit.value <= credit.weight == 1):

@@ -53,6 +53,11 @@ def test_ten_lines_give_three_more_families_for_two_models(project, frozen):
     assert (only.confidence, only.accuracy, only.count) == pytest.approx((0.9, 1, 8))
     printed = CliRunner().invoke(app, ["families", "steady", "brittle"]).stdout
     assert re.search(r"tickets +brittle.jsonl +1.000 +0.100 +0.000 +0.875 +- +- +-", printed)
+    at_once = ["families", "tickets.yaml", "--engine", "replay", "--model", "steady.jsonl", "--model", "brittle.jsonl"]
+    assert CliRunner().invoke(app, at_once).stdout == printed
+    assert benchlock.Run("runs/tickets/steady.jsonl").failed == 0
+    assert "no effect" in str(CliRunner().invoke(app, ["families", "steady", "--limit", "1"]).exception)
+    assert "gender changed 8 of 8" in CliRunner().invoke(app, ["compile", "tickets.yaml", "--out", "frozen"]).stdout
     assert json.loads(CliRunner().invoke(app, ["families", "steady", "--json"]).stdout)["win_rates"] == []
 
 
@@ -79,5 +84,7 @@ def test_a_real_model_has_observed_and_estimated_times(project, frozen):
     table = benchlock.families(run, profiles=["profile.json"])
     cost = table.efficiency().row(0, named=True)
     assert table.cells()["value"][-1] == cost["estimated_seconds"]
-    assert profile.seconds(10, 0) < cost["estimated_seconds"] < profile.seconds(64, 0)
+    outputs = [each[0] for each in run.responses()["outputs"].to_list()]
+    sizes = [output["prompt_tokens"] + sum(output["continuation_tokens"]) for output in outputs]
+    assert cost["estimated_seconds"] == pytest.approx(sum(profile.seconds(size, 0) for size in sizes) / len(sizes))
     assert cost["tokens_per_second"] == pytest.approx(cost["input_tokens"] / cost["seconds"])

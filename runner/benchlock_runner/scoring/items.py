@@ -47,14 +47,19 @@ class ItemScorer:
         self._book = book if self._info.is_judged else None
         self._label = label
         self.is_judged = self._info.is_judged
+        self._is_plain = not (self._info.per_group or self.is_judged or metric.turn or metric.samples)
 
     def __call__(self, response: Response, reference: Reference) -> ItemScore:
         return self.of_group([response], [reference])
 
     def of_group(self, responses: Sequence[Response], references: Sequence[Reference]) -> ItemScore:
         """Several rows only for a metric of groups. One that is unanswered leaves the group unanswered."""
-        first = references[0]
+        first, outputs = references[0], responses[0].outputs
         try:
+            if self._is_plain and len(outputs) == 1 and outputs[0].status == "ok" and not outputs[0].labels:
+                return self._sole(
+                    first, self._credit(attempts(responses[0], first, self._metric, self._chat), references)
+                )
             responses = [needed_part(response, self._metric) for response in responses]
             status = max((response.status for response in responses), key=STATUSES.index)
             if status == "unavailable":
@@ -115,6 +120,13 @@ class ItemScorer:
     def _group_credit(self, alike: Sequence[Attempt], references: Sequence[Reference]) -> Credit:
         answers = [attempt.readings[0] if attempt.readings else Answer() for attempt in alike]
         return self._score(answers, references, **self._options)
+
+    def _sole(self, reference: Reference, credit: Credit) -> ItemScore:
+        """What `_item` gives for one sample of one turn. That is nearly every item, and this takes half the time."""
+        if credit.read is None:
+            return self._item(reference, [[credit]])
+        kept = [credit] if self._info.pooling == "set" else ()
+        return ItemScore(reference, "ok", credit.value, credit.weight, credit.read, (), kept)
 
     def _item(self, reference: Reference, turns: Sequence[Sequence[Credit]]) -> ItemScore:
         if self._metric.samples == "majority":

@@ -4,6 +4,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 import regex
 
@@ -22,6 +23,7 @@ def _case(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().casefold())
 
 
+@lru_cache(1024)  # labels and short answers come again and again
 def _words(text: str, punctuation: str = "") -> str:
     text = _DASHES.sub("-", unicodedata.normalize("NFKC", text).casefold())
     words = _WORD.findall(_PUNCTUATION.sub(punctuation, text))

@@ -79,11 +79,14 @@ def _detailed(summary: Summary, items: Sequence[ItemScore], metric: Metric) -> S
             with suppress(Unavailable):
                 values[f"trial={trial}"] = _value(trials[trial], metric)
         score = replace(score, parts=values)
-    if key in NOISE and score.low is not None:
-        chance = fmean(NOISE[key](_statistics(own), **with_defaults(metric)) for own in trials.values())
-        score = replace(score, low=max(metric.range[0], score.low - chance))
-    if key in PARTS:
-        score = replace(score, parts={**PARTS[key](_statistics(items), **with_defaults(metric)), **(score.parts or {})})
+    if key in NOISE or key in PARTS:
+        options, whole = with_defaults(metric), _statistics(items)
+        if key in NOISE and score.low is not None:
+            each = map(_statistics, trials.values()) if len(trials) > 1 else [whole]
+            chance = fmean(NOISE[key](statistics, **options) for statistics in each)
+            score = replace(score, low=max(metric.range[0], score.low - chance))
+        if key in PARTS:
+            score = replace(score, parts={**PARTS[key](whole, **options), **(score.parts or {})})
     return replace(summary, score=score)
 
 
@@ -141,6 +144,14 @@ def _set_estimate(items: Sequence[ItemScore], metric: Metric) -> Estimate:
 
 def _counts(items: Sequence[ItemScore], responses: Sequence[Response]) -> Counts:
     outcomes = Counter(item.outcome for item in items)
+    cut = at_limit = unfinished = 0
+    for response in responses:
+        is_cut = is_at_limit = is_unfinished = False
+        for output in response.outputs:
+            is_cut |= bool(output.cut_tokens)
+            is_at_limit |= output.finish_reason == "length"
+            is_unfinished |= output.reasoning_finished is False
+        cut, at_limit, unfinished = cut + is_cut, at_limit + is_at_limit, unfinished + is_unfinished
     return Counts(
         n=len(items),
         failed=outcomes["failed"],
@@ -149,9 +160,7 @@ def _counts(items: Sequence[ItemScore], responses: Sequence[Response]) -> Counts
         unparsed=outcomes["unparsed"],
         unreadable=outcomes["unreadable"],
         judge_failed=outcomes["judge_failed"],
-        cut=sum(any(output.cut_tokens for output in response.outputs) for response in responses),
-        at_limit=sum(any(output.finish_reason == "length" for output in response.outputs) for response in responses),
-        unfinished_reasoning=sum(
-            any(output.reasoning_finished is False for output in response.outputs) for response in responses
-        ),
+        cut=cut,
+        at_limit=at_limit,
+        unfinished_reasoning=unfinished,
     )

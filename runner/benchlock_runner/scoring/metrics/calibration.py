@@ -1,7 +1,9 @@
 """Expected calibration error, selective accuracy and the Brier score."""
 
+import json
 import math
 from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from typing import Any
 from zlib import crc32
 
@@ -9,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchlock_frozen.catalogue import Metric
-from benchlock_frozen.credit import UNPARSED, Answer, Credit, Unavailable
+from benchlock_frozen.credit import UNPARSED, Answer, Credit, Scorer, Unavailable
+from benchlock_frozen.hashing import canonical
 from benchlock_frozen.judges import with_defaults
 from benchlock_frozen.references import Reference
 from benchlock_runner.scoring.metrics.registry import (
@@ -30,6 +33,12 @@ FOLDS = 5
 NO_CONFIDENCE = "it needs the log-probability of each answer, which this engine does not give"
 
 
+@lru_cache(64)
+def _marker(record: bytes) -> Scorer:
+    metric = Metric.from_record(json.loads(record))
+    return partial(scorer_of(metric), **with_defaults(metric))
+
+
 @scorer("ece")
 @scorer("selective_accuracy")
 def confident(answer: Answer, reference: Reference, of: Mapping[str, Any], rank_by: str, **options: object) -> Credit:
@@ -42,9 +51,8 @@ def confident(answer: Answer, reference: Reference, of: Mapping[str, Any], rank_
         raise Unavailable(NO_CONFIDENCE)
     else:
         return UNPARSED
-    metric = Metric.from_record(of)
     is_blank = not (answer.logprobs or answer.text or answer.choice is not None)
-    credit = UNPARSED if is_blank else scorer_of(metric)(answer, reference, **with_defaults(metric))
+    credit = UNPARSED if is_blank else _marker(canonical(of))(answer, reference)
     is_right = credit.read is not None and credit.value >= credit.weight
     return Credit(
         confidence, credit.read or "", numbers=(confidence, is_right, crc32(reference.group.encode()) % FOLDS)

@@ -14,11 +14,12 @@ from benchlock_runner.scoring.predictions import gold_label, predicted_label
 
 @scorer("classification_f1")
 def labelled(answer: Answer, reference: Reference, rank_by: str, **options: object) -> Credit:
-    """The gold label and the predicted one, which is blank if there is none. The number: is it one of `choices`."""
+    """The gold label and the predicted one, which is blank if there is none. The number: are there `choices`."""
     predicted = predicted_label(answer, reference, rank_by)
     gold = gold_label(reference, predicted)
-    is_choice = bool(predicted and reference.choices)
-    return Credit(float(predicted == gold), predicted, numbers=[is_choice], labels=[gold, predicted or ""])
+    return Credit(
+        float(predicted == gold), predicted, numbers=[bool(reference.choices)], labels=[gold, predicted or ""]
+    )
 
 
 @aggregation("classification_f1")
@@ -26,11 +27,12 @@ def classification_f1(statistics: Statistics, average: str, positive: str | None
     """The classes are the gold labels, and the choices that were predicted. Any other text predicts no class."""
     names, codes = np.unique(np.array(statistics.labels, dtype=np.dtypes.StringDType()), return_inverse=True)
     gold, predicted = codes.reshape(-1, 2).T
-    is_class = np.isin(np.arange(len(names)), [*gold, *predicted[statistics.numbers[:, 0] > 0]])
+    has_choices = bool(statistics.numbers.any())
+    is_class = np.isin(np.arange(len(names)), codes if has_choices else gold) & (names != "")
     if positive is not None:
         words = NORMALIZERS["words"]
         is_class = names == positive if positive in names else np.array([words(n) == words(positive) for n in names])
-        if not is_class.any():
+        if not (is_class.any() or has_choices):  # the compiler has checked it against the choices
             raise Unavailable(f"the label {positive!r} is neither in the gold nor in the answers")
     is_right = gold == predicted
 
@@ -53,4 +55,4 @@ def class_share(statistics: Statistics, average: str, positive: str | None, **op
     if positive is not None:
         words = NORMALIZERS["words"]
         return sum(size for name, size in sizes.items() if words(name) == words(positive)) / sizes.total()
-    return 1.0 if average == "micro" else harmonic_mean(sizes.values()) * len(sizes) / sizes.total()
+    return 1.0 if average == "micro" else harmonic_mean(list(sizes.values())) * len(sizes) / sizes.total()
