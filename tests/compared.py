@@ -1,6 +1,9 @@
 """Replayed runs to compare."""
 
+from typer.testing import CliRunner
+
 import benchlock
+from benchlock.cli import app
 
 
 def questions(count, start=0, **fields):
@@ -20,9 +23,15 @@ def marks(text):
     return [{"1": "yes", "0": "no", "-": None}[mark] for mark in text]
 
 
-def replayed(project, benchmark, name, answers):
-    """A run of the model `name.jsonl` in the folder `name`."""
+def replayed(project, benchmark, name, answers, **keywords):
+    """A run of the model `name.jsonl` in the folder `name`. An answer of `{}` is missing, and so fails."""
     ids = benchmark.instances()["id"]
     lines = [answer if isinstance(answer, dict) else {"text": answer} for answer in answers]
-    path = project.write(f"{name}.jsonl", [{"id": each, **line} for each, line in zip(ids, lines, strict=True)])
-    return benchlock.run(benchmark, path, name, engine="replay", progress=False)
+    path = project.write(f"{name}.jsonl", [{"id": each, **line} for each, line in zip(ids, lines, strict=True) if line])
+    return benchlock.run(benchmark, path, name, engine="replay", progress=False, **keywords)
+
+
+def invoke(*arguments, status=0):
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stdout

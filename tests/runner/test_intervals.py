@@ -1,8 +1,12 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchlock_runner.scoring.estimates import Estimate
+
+TRIALS = 1500
 
 
 def estimate(values, groups=None):
@@ -36,19 +40,75 @@ def test_averaging_two_views_of_the_same_items_adds_no_certainty():
     )
 
 
-@pytest.mark.parametrize("kind", ["grouped", "fractional"])
-def test_intervals_cover_the_truth_about_95_times_in_100(kind):
-    random, covered = np.random.default_rng(1), 0
-    for _ in range(1500):
-        skills = random.beta(1.4, 0.6, 40)
-        sample = (
-            estimate(random.random(200) < skills.repeat(5), np.arange(200) // 5)
-            if kind == "grouped"
-            else estimate(skills)
-        )
-        low, high = sample.share_interval()
-        covered += low <= 0.7 <= high
-    assert 0.93 <= covered / 1500 <= 0.97
+def right_or_wrong(random):
+    return map(estimate, random.random((TRIALS, 100)) < 0.7), 0.7
+
+
+def fractional(random):
+    return map(estimate, random.beta(1.4, 0.6, (TRIALS, 40))), 0.7
+
+
+def grouped(random, sizes=(5,) * 40, truth=0.7):
+    groups = np.arange(len(sizes)).repeat(sizes)
+    skills = random.beta(2 * truth, 2 - 2 * truth, (TRIALS, len(sizes)))[:, groups]
+    return (estimate(values, groups) for values in random.random(skills.shape) < skills), truth
+
+
+def unequal_groups(random):
+    return grouped(random, random.geometric(0.2, 40))
+
+
+def groups_near_full_marks(random):
+    return grouped(random, (5,) * 100, 0.98)
+
+
+def aggregate(random, sizes=(8, 100)):
+    members = [
+        [estimate(values, range(start, end)) for values in random.beta(1.4, 0.6, (TRIALS, end - start))]
+        for start, end in pairwise(np.cumsum([0, *sizes]))
+    ]
+    return (Estimate.mean(each, [1] * len(sizes)) for each in zip(*members, strict=True)), 0.7
+
+
+def aggregate_of_small_members(random):
+    return aggregate(random, (5,) * 12)
+
+
+def aggregate_of_shared_items(random):
+    skills = random.beta(1.4, 0.6, (TRIALS, 1, 50))
+    return (Estimate.mean(list(map(estimate, each)), [1] * 3) for each in random.random((TRIALS, 3, 50)) < skills), 0.7
+
+
+SLOW = (unequal_groups, groups_near_full_marks, aggregate_of_small_members, aggregate_of_shared_items)
+
+
+@pytest.mark.parametrize(
+    "simulate",
+    [
+        right_or_wrong,
+        fractional,
+        grouped,
+        aggregate,
+        *(pytest.param(each, marks=pytest.mark.extended) for each in SLOW),
+    ],
+)
+def test_intervals_cover_the_truth_about_95_times_in_100(simulate, record_property):
+    estimates, truth = simulate(np.random.default_rng(1))
+    covered = np.mean([low <= truth <= high for low, high in map(Estimate.share_interval, estimates)])
+    record_property("coverage", covered)
+    assert 0.93 <= covered <= 0.97
+
+
+@pytest.mark.parametrize("size", [1, 6], ids=["independent", "clustered"])
+def test_scores_of_0_and_100_percent_leave_room_for_what_was_not_seen(size):
+    unseen = 1 - 0.05 ** (1 / 30)  # so many groups could differ, and thirty still miss them one time in twenty
+    groups = np.arange(30 * size) // size
+    nothing, perfect, nearly = (
+        estimate([first] + [rest] * (30 * size - 1), groups) for first, rest in ((0, 0), (1, 1), (0, 1))
+    )
+    assert nothing.share_interval()[0] == 0 < unseen < nothing.share_interval()[1]
+    assert perfect.share_interval()[0] < 1 - unseen < 1 == perfect.share_interval()[1]
+    assert nearly.share_interval()[0] < 1 - unseen
 
 
 def test_a_small_member_with_a_perfect_score_still_widens_a_mean():

@@ -44,8 +44,8 @@ class Difference:
     higher_is_better: bool | None = None
     n: int = 0
     groups: int = 0
-    better: int = 0
-    worse: int = 0
+    better: int | None = None  # items; None where they have no score of their own, or no better direction
+    worse: int | None = None
     more_items: int | None = None  # that would settle an open difference
     only_a: int = 0
     only_b: int = 0
@@ -136,11 +136,13 @@ def _counted(pairing: Pairing, key: ScoreKey, score: PairedScore, changes: pl.Se
     size = sum(len(rows.sides[0]) for rows in score.members.values())
     only_a, only_b = (sum(len(run.rows(member)) for member in run.members(key)) - size for run in pairing.runs)
     unanswered = [sum(rows.sides[side].count(~IS_ANSWERED) for rows in score.members.values()) for side in (0, 1)]
+    direction = pairing.runs[1].higher_is_better(key)
+    has_flips = direction is not None and any(rows.sides[0].info.pooling != "set" for rows in score.members.values())
     return Difference(
-        higher_is_better=pairing.runs[1].higher_is_better(key),
+        higher_is_better=direction,
         n=size,
-        better=int((changes == "better").sum()),
-        worse=int((changes == "worse").sum()),
+        better=int((changes == "better").sum()) if has_flips else None,
+        worse=int((changes == "worse").sum()) if has_flips else None,
         only_a=only_a,
         only_b=only_b,
         unanswered_a=unanswered[0],

@@ -27,19 +27,22 @@ def _dealt(groups: int) -> Indices:
 
 
 @lru_cache(maxsize=4)
-def _counts(size: int) -> Floats:
-    """How often each resample draws each block."""
+def _counts(size: int) -> NDArray[np.float32]:
+    """How often each resample draws each block. Reading this is the whole cost of a test, so it is kept small."""
     drawn = np.random.default_rng(size).integers(size, size=(RESAMPLES, size))
     drawn += size * np.arange(RESAMPLES)[:, None]
-    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float32)
 
 
 def resampled_sums(parts: Floats) -> tuple[Floats, Floats]:
     """For each resample of the groups' centred parts: their sum, and the variance that it would estimate for it."""
     folded = np.bincount(blocks(len(parts)), parts)
     folded -= folded.mean()
-    size = len(folded)
-    sums, squares = np.stack([folded, folded**2]) @ _counts(size).T
+    size, unit = len(folded), np.abs(folded).max() or 1.0
+    sums, squares = (
+        (_counts(size) @ ((folded / unit) ** power).astype(np.float32)).astype(np.float64) * unit**power
+        for power in (1, 2)
+    )
     return sums, np.maximum(squares - sums**2 / size, 0) * size / (size - 1)
 
 
@@ -47,4 +50,4 @@ def resampled_scores(score: Callable[[Floats], float | None], item_groups: Indic
     """`item_groups` numbers each item's group among `groups`, some of which may have no item here. NaN: undefined."""
     item_blocks = blocks(groups)[item_groups]
     resamples = _counts(min(groups, MOST_BLOCKS))[:SET_RESAMPLES]
-    return np.array([score(counts[item_blocks]) for counts in resamples], dtype=np.float64)
+    return np.array([score(counts.astype(np.float64)[item_blocks]) for counts in resamples], dtype=np.float64)

@@ -84,7 +84,7 @@ def _resampled_statistics(contrast: Contrast) -> Floats:
     if contrast.swings is not None:
         return np.empty(0)
     sums, variances = resampled_sums(contrast.pulls)
-    varied = variances > 1e-9 * contrast.variance
+    varied = variances > 1e-5 * contrast.variance
     return np.abs(sums[varied]) / np.sqrt(variances[varied] + contrast.unseen)
 
 
