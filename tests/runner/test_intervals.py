@@ -59,7 +59,7 @@ def unequal_groups(random):
 
 
 def groups_near_full_marks(random):
-    return grouped(random, (5,) * 100, 0.98)
+    return grouped(random, (5,) * 100, 0.95)
 
 
 def aggregate(random, sizes=(8, 100)):

@@ -56,29 +56,25 @@ class Estimate:
 
         Where the scores have a longer tail than right-or-wrong items would, the inner end follows it.
         """
-        value, variance = self.value, self._variance() + self.unseen_variance
-        if self.is_binomial or variance <= 1e-24 or not 0 < value < 1 or len(self.pulls) < 2:
-            size = float(len(self.pulls))
-            variance, slope = value * (1 - value) / size, (1 - 2 * value) / size
-            return _score_interval(value, variance, slope, size, NormalDist().inv_cdf(TAIL))
+        value, groups, variance = self.value, len(self.pulls), self._variance() + self.unseen_variance
+        usual = (value * (1 - value) / groups, (1 - 2 * value) / groups, groups, NormalDist().inv_cdf(TAIL))
+        all_or_nothing = _score_interval(value, *usual)
+        if self.is_binomial or variance <= 1e-24 or not 0 < value < 1 or groups < 2:
+            return all_or_nothing
         size, quantile = value * (1 - value) / variance, self._student_quantile()
-        slope = (1 - 2 * value) / size
-        low, high = _score_interval(value, variance, slope, size, quantile)
-        far_low, far_high = _score_interval(value, variance, self._tail_slope(variance, slope), size, quantile)
-        return (low, max(high, far_high)) if value < 0.5 else (min(low, far_low), high)
+        low, high = _score_interval(value, variance, (1 - 2 * value) / size, size, quantile)
+        skew = math.fsum(pull**3 for pull in self.pulls.values()) / variance
+        skewed = _score_interval(value, variance, skew, size, quantile)
+        # With under a few groups' worth of errors, whole groups may also fail and not have shown.
+        doubt = math.exp(-groups * min(value, 1 - value) / 2)
+        unseen = [value + (end - value) * doubt for end in all_or_nothing]
+        return (low, max(high, skewed[1], unseen[1])) if value < 0.5 else (min(low, skewed[0], unseen[0]), high)
 
     def interval(self) -> tuple[float, float] | None:
         if len(self.pulls) < 2:
             return None
         reach = self._student_quantile() * math.sqrt(self._variance())
         return self.value - reach, self.value + reach
-
-    def _tail_slope(self, variance: float, usual: float) -> float:
-        """The pulls' skew. With under a few groups' worth of errors, whole groups may also fail and not have shown."""
-        groups, inward = len(self.pulls), math.copysign(1, usual)
-        seen = math.fsum(pull**3 for pull in self.pulls.values()) / variance
-        unseen = math.exp(-groups * min(self.value, 1 - self.value)) * abs(1 - 2 * self.value) / groups
-        return inward * max(abs(usual), inward * seen, unseen)
 
     def _variance(self) -> float:
         return math.fsum(pull**2 for pull in self.pulls.values()) * _correction(len(self.pulls))
