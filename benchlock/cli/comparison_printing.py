@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from benchlock.cli.printing import _print_line, _print_table
+from benchlock.cli.printing import print_line, print_table
 from benchlock.terminal import console, inert
 from benchlock_frozen.errors import shorten
 
@@ -54,11 +54,11 @@ def print_comparison(found: Record, items: int) -> None:
     _print_reasons(scores)
     for side in "ab":
         if ids := found[f"only_{side}"]:
-            _print_line(f"Only {side.upper()} has {_count(len(ids), 'instance')}, such as {ids[0]}.", "yellow")
+            print_line(f"Only {side.upper()} has {_count(len(ids), 'instance')}, such as {ids[0]}.", "yellow")
     _print_cautions([*found["mismatches"], *found["cautions"], *found["gaps"]])
     _print_flips(found["flipped"], items)
     if found["regressions"]:
-        _print_line(f"\nB is worse at {', '.join(found['regressions'])}.", "bold red")
+        print_line(f"\nB is worse at {', '.join(found['regressions'])}.", "bold red")
 
 
 def _print_item_counts(scores: Mapping[str, Record]) -> None:
@@ -66,7 +66,7 @@ def _print_item_counts(scores: Mapping[str, Record]) -> None:
         return "" if value is None else f"{value:,}" if isinstance(value, int) else _number(value, "+")
 
     columns = [column for column in _ITEM_COLUMNS if any(each[column] for each in scores.values())]
-    _print_line("")
+    print_line("")
     rows = [[name, *(cell(each[column]) for column in columns)] for name, each in scores.items()]
     _print_named_rows([_ITEM_COLUMNS[column] for column in columns], rows)
 
@@ -81,7 +81,7 @@ def _print_named_rows(headings: Sequence[str], rows: Sequence[Sequence[str]]) ->
 
     def show(name: str, cells: Sequence[str], style: str | None = None) -> None:
         numbers = "".join(cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True))
-        _print_line(
+        print_line(
             (set_cell_size(inert(name), indent) + numbers if indent else f"{name}\n{numbers}".lstrip("\n")).rstrip(),
             style,
         )
@@ -97,7 +97,7 @@ def _print_named_rows(headings: Sequence[str], rows: Sequence[Sequence[str]]) ->
 def _print_reasons(scores: Mapping[str, Record]) -> None:
     for name, each in scores.items():
         if each["reason"]:
-            _print_line(f"{name}: {each['reason']}.")
+            print_line(f"{name}: {each['reason']}.")
 
 
 def _print_flips(flips: Sequence[Record], limit: int) -> None:
@@ -111,12 +111,12 @@ def _print_flips(flips: Sequence[Record], limit: int) -> None:
             for flip in filter(None, turn):
                 by_id.setdefault(flip["id"], flip)
     if shown := list(by_id.values())[:limit]:
-        _print_line(f"\nFlipped items: {len(shown):,} of {len(by_id):,}", "bold")
+        print_line(f"\nFlipped items: {len(shown):,} of {len(by_id):,}", "bold")
         rows = [
             [flip["id"], f"{flip['metric']} {flip['change']}", _answer(flip, "a"), _answer(flip, "b"), _gold(flip)]
             for flip in sorted(shown, key=lambda flip: (flip["change"] != "worse", flip["id"]))
         ]
-        _print_table(["item", "change", "A", "B", "gold"], [], rows)
+        print_table(["item", "change", "A", "B", "gold"], [], rows)
 
 
 def _answer(flip: Record, side: str) -> str:
@@ -135,11 +135,9 @@ def print_explanation(found: Record) -> None:
     scores = dict(_scores(found))
     for name, each in scores.items():
         if each["parts"]:
-            _print_line(
-                f"\n{name}: {_number(each['a'])} to {_number(each['b'])}, {_number(each['delta'], '+')}", "bold"
-            )
+            print_line(f"\n{name}: {_number(each['a'])} to {_number(each['b'])}, {_number(each['delta'], '+')}", "bold")
             for line in list(_part_lines(each)) or ["nothing differs"]:
-                _print_line(f"  {line}")
+                print_line(f"  {line}")
     _print_reasons(scores)
     _print_cautions(found["cautions"])
 
@@ -161,31 +159,31 @@ def print_leaderboard(found: Record, items: int) -> None:
         shown = sorted(correlations, key=lambda each: (each["spearman"] is None, -(each["spearman"] or 0)))[
             :MOST_CORRELATIONS
         ]
-        _print_line(f"\nRank correlations, the strongest first: {len(shown):,} of {len(correlations):,}", "bold")
+        print_line(f"\nRank correlations, the strongest first: {len(shown):,} of {len(correlations):,}", "bold")
         rows = [[c["first"], c["second"], _number(c["spearman"], "+"), _probability(c["p"]), c["runs"]] for c in shown]
-        _print_table(["category", "with"], ["Spearman", "p", "runs"], rows)
+        print_table(["category", "with"], ["Spearman", "p", "runs"], rows)
     if lengths := found["effective_lengths"]:
-        _print_line("\nEffective context length", "bold")
+        print_line("\nEffective context length", "bold")
         rows = [
             [_name(each), each["run"], _length(each), _size(each["longest"]), _number(each["bar"])] for each in lengths
         ]
-        _print_table(["score", "run"], ["holds to", "tested to", "bar"], sorted(rows, key=lambda row: row[0]))
+        print_table(["score", "run"], ["holds to", "tested to", "bar"], sorted(rows, key=lambda row: row[0]))
         if any(each["tokens"] and not each["is_certain"] for each in lengths):
-            _print_line("~: the bar is within a score's interval, so more items could change the length.")
+            print_line("~: the bar is within a score's interval, so more items could change the length.")
     if shown := found["suspects"][:items]:
-        _print_line(
+        print_line(
             f"\nItems that every run gets wrong in the same way: {len(shown):,} of {len(found['suspects']):,}", "bold"
         )
         rows = [
             [s["id"], shorten(s["answer"], ANSWER_WIDTH), _gold(s), s["runs"], f"{s['answer_share']:.1%}"]
             for s in shown
         ]
-        _print_table(["item", "answer", "gold"], ["runs", "share of\nall answers"], rows)
+        print_table(["item", "answer", "gold"], ["runs", "share of\nall answers"], rows)
 
 
 def _print_board(standings: Sequence[Record], gap: str) -> None:
     first = standings[0]
-    _print_line(f"{gap}{first['benchmark']} {first['version']}: {_name(first)}", "bold")
+    print_line(f"{gap}{first['benchmark']} {first['version']}: {_name(first)}", "bold")
     counted = ["n", *(name for name in _LOSSES if any(standing[name] for standing in standings))]
     rows = [
         [
@@ -198,7 +196,7 @@ def _print_board(standings: Sequence[Record], gap: str) -> None:
         ]
         for standing in standings
     ]
-    _print_table(
+    print_table(
         ["rank", "run", "tied with"], ["score", "95% interval", *(name.replace("_", "\n") for name in counted)], rows
     )
 
@@ -213,12 +211,12 @@ def _size(tokens: int) -> str:
 
 def _print_sides(found: Record) -> None:
     for side in "ab":
-        _print_line("{}: {benchmark} {version} on {model} ({folder})".format(side.upper(), **found[side]), "bold")
+        print_line("{}: {benchmark} {version} on {model} ({folder})".format(side.upper(), **found[side]), "bold")
 
 
 def _print_cautions(cautions: Sequence[str]) -> None:
     for caution in dict.fromkeys(cautions):
-        _print_line(f"Mind that {caution}.", "yellow")
+        print_line(f"Mind that {caution}.", "yellow")
 
 
 def _scores(found: Record) -> Iterator[tuple[str, Record]]:

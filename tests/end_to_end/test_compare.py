@@ -36,7 +36,7 @@ def judged(project, name, verdicts, benchmark=None):
     project.write(
         "judge.jsonl", [{"id": f"{each}#judge.verdict", "text": text} for each, text in zip(ids, verdicts, strict=True)]
     )
-    return replayed(project, benchmark, name, [name] * len(verdicts))
+    return replayed(project, benchmark, name, ids.to_list())
 
 
 def test_ten_fixes_in_two_hundred_are_found_by_pairing(project):
