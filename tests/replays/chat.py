@@ -1,6 +1,7 @@
 """FastChat's verdict parsers, MT-Bench's totals and Chatbot Arena's ratings."""
 
 import json
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -78,6 +79,13 @@ def pair_totals(vector):
     return record | {"win_rate": total.wins / sum(record.values()), "win_rate_adjusted": total.value}
 
 
+def shared_folder():
+    """What a vector's file is relative to."""
+    vectors = os.environ.get("BENCHLOCK_VECTORS")
+    beside = Path(vectors).parent if vectors else None
+    return beside if beside and (beside / "data").is_dir() else Mirror.read(SAMPLES).root.parent
+
+
 def rated(method):
     def replay(vector):
         args = vector["args"]
@@ -86,7 +94,7 @@ def rated(method):
             if "battles" in args:
                 path = Path(folder, "battles.json")
                 path.write_text(json.dumps([{"model_a": a, "model_b": b, "winner": w} for a, b, w in args["battles"]]))
-            elif not (path := Mirror.read(SAMPLES).root.parent / args["battles_file"]).is_file():
+            elif not (path := shared_folder() / args["battles_file"]).is_file():
                 pytest.skip("the last vectors need the real data samples, which are absent; those before them passed")
             return dict(benchlock.rate(path, method=method, rounds=0).select("model", "rating").iter_rows())
 
