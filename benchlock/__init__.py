@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from benchlock.api import compile, dry_run, run, score, show
     from benchlock.arena import Battles, battle, bias, rate
+    from benchlock.comparing import Comparison, Explanation, Leaderboard, compare, explain, leaderboard
     from benchlock.exporting import export
     from benchlock.family_tables import Families, families
     from benchlock.importing import Imported, import_bigbench, import_lm_eval
@@ -30,24 +31,30 @@ __all__ = [
     "BenchlockError",
     "BenchlockWarning",
     "Benchmark",
+    "Comparison",
     "Credit",
     "Diff",
     "Draw",
+    "Explanation",
     "Families",
     "Imported",
+    "Leaderboard",
     "Reference",
     "Run",
     "agreement",
     "battle",
     "bias",
     "check",
+    "compare",
     "compile",
     "diff",
     "dry_run",
+    "explain",
     "export",
     "families",
     "import_bigbench",
     "import_lm_eval",
+    "leaderboard",
     "list_benchmarks",
     "metric",
     "profile",
@@ -65,6 +72,7 @@ _HOMES = (
     "benchlock.listing",
     "benchlock.results",
     "benchlock.api",
+    "benchlock.comparing",  # before `review`, which imports another `compare`
     "benchlock.review",
     "benchlock.labels",
     "benchlock.importing",
