@@ -65,29 +65,32 @@ __all__ = [
     "show",
     "verify",
 ]
-_HOMES = (
-    "benchlock_frozen.errors",
-    "benchlock_frozen.plugins",
-    "benchlock_compiler.draws",
-    "benchlock.listing",
-    "benchlock.results",
-    "benchlock.api",
-    "benchlock.comparing",  # before `review`, which imports another `compare`
-    "benchlock.review",
-    "benchlock.labels",
-    "benchlock.importing",
-    "benchlock.exporting",
-    "benchlock.arena",
-    "benchlock.family_tables",
-    "benchlock.profiling",
-    "benchlock.reporting",
-)
+_HOMES = {
+    "benchlock.api": ("compile", "dry_run", "run", "score", "show"),
+    "benchlock.arena": ("Battles", "battle", "bias", "rate"),
+    "benchlock.comparing": ("Comparison", "Explanation", "Leaderboard", "compare", "explain", "leaderboard"),
+    "benchlock.exporting": ("export",),
+    "benchlock.family_tables": ("Families", "families"),
+    "benchlock.importing": ("Imported", "import_bigbench", "import_lm_eval"),
+    "benchlock.labels": ("agreement",),
+    "benchlock.listing": ("list_benchmarks",),
+    "benchlock.profiling": ("profile",),
+    "benchlock.reporting": ("report",),
+    "benchlock.results": ("Benchmark", "Run"),
+    "benchlock.review": ("Diff", "check", "diff", "verify"),
+    "benchlock_compiler.draws": ("Draw",),
+    "benchlock_frozen.credit": ("Answer", "Credit"),
+    "benchlock_frozen.errors": ("BenchlockError", "BenchlockWarning"),
+    "benchlock_frozen.plugins": ("metric",),
+    "benchlock_frozen.references": ("Reference",),
+}
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module 'benchlock' has no attribute {name!r}")
-    return next(getattr(module, name) for module in map(import_module, _HOMES) if hasattr(module, name))
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home), name)
+    raise AttributeError(f"module 'benchlock' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
