@@ -1,6 +1,7 @@
 import base64
 import csv
 import json
+import math
 import re
 import shlex
 import shutil
@@ -19,7 +20,7 @@ from benchlock_runner.comparison.scored_runs import open_runs
 from benchlock_runner.report.boards import boards_of
 from benchlock_runner.report.page import page_of
 from showcase import FORMULA, SCRIPT, showcase
-from support import ROWS, SMOLLM, cli, error_of, read_json, tree_bytes
+from support import ROWS, SCENARIO, SMOLLM, cli, error_of, read_json, tree_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::benchlock.BenchlockWarning")
 RIGHT = [row["a"] for row in ROWS]
@@ -124,13 +125,14 @@ def test_excel_is_told_of_chinese_text(project):
 def test_versions_are_ranked_apart_and_each_command_gives_its_numbers_again(project):
     project.replay(project.compile(), RIGHT, "old")
     project.replay(project.compile(prompt="New: {{ q }}"), RIGHT[:4] + ["no"] * 4, "new run")
+    shutil.rmtree("new run/benchmark")  # as in a pipeline
     with pytest.warns(benchlock.BenchlockWarning, match="do not compare.*different benchmark versions"):
-        html = written(["old", "new run"])
+        html = written(["old", "new run"], benchmarks=["frozen"])
     assert panels(html).count("leaderboard") == 2
     assert [row["rank"] for row in table(written(["old", "new run"], "a.csv"))] == ["1", "1"]
-    assert "benchlock explain old 'new run'" in unescape(html)
+    explaining = unescape(re.search("benchlock explain[^<]*", html)[0])
     ranking, scoring, running = commands(html)[3:]
-    assert all("0.5000" in invoked(*shlex.split(line)[1:]) for line in (ranking, scoring, running))
+    assert all("0.5000" in invoked(*shlex.split(line)[1:]) for line in (explaining, ranking, scoring, running))
     assert read_json("new run-again/scores.json") == read_json("new run/scores.json")
 
 
@@ -184,7 +186,9 @@ def test_what_does_not_fit_is_counted_and_faults_are_kept(project):
     rows = [{"q": "".join(digest([number, part]) for part in range(100)), "a": str(number)} for number in range(60)]
     frozen = project.compile(rows, id="{{ a }}")
     project.replay(frozen, [None if name == "s/7" else "x" for name in frozen.instances()["id"]])
-    page = page_of(boards_of(open_runs([Path("run")])), room=30_000)
+    boards = boards_of(open_runs([Path("run")]))
+    assert 80_000 < len(page_of(boards, room=300_000, limit=100_000).html.encode()) <= 100_000
+    page = page_of(boards, room=30_000)
     kept = instances(page.html)
     assert 5 < len(kept) < 20
     assert kept["s/7"]["results"][0]["faulty"]
@@ -207,3 +211,32 @@ def test_bad_arguments_are_refused_and_nothing_is_lost(project):
     assert "no runs" in error_of(benchlock.report, [])
     assert "not a run's folder" in error_of(benchlock.report, [run, "frozen"])
     assert tree_bytes(".") == before
+
+
+def test_every_form_shows_even_if_a_run_has_no_score(project):
+    unwritten = {"generate": None, "answer": None}
+    scenarios = {
+        "text": unwritten | {"prompt": None, "text": "{{ q }}", "metrics": ["perplexity"]},
+        "contexts": unwritten
+        | {"prompt": None, "contexts": ["a", "b"], "continuation": "c", "answer_index": 0, "metrics": ["accuracy"]},
+        "samples": {"generate": {"samples": 2, "temperature": 1}, "metrics": ["exact_match", "bleu"]},
+    }
+    project.write("rows.jsonl", ROWS[:1])
+    spec = {"scenarios": {name: SCENARIO | {"id": "x"} | keys for name, keys in scenarios.items()}}
+    frozen = benchlock.compile(project.write("spec.yaml", spec), "frozen")
+    lines = [
+        {"id": "text/x", "logprobs": [-6], "continuation_tokens": [3]},
+        {"id": "contexts/x", "logprobs": [-1, -math.inf]},
+        *({"id": "samples/x", "text": text} for text in ("answer 0", "<think>Hm.</think>no")),
+    ]
+    for name, answers in (("whole", lines), ("broken", lines[2:3])):
+        benchlock.run(frozen, project.write(f"{name}.jsonl", answers), name, engine="replay", progress=False)
+    shown = instances(written(["whole", "broken"]))
+    whole, broken = ({name: entry["results"][side] for name, entry in shown.items()} for side in (0, 1))
+    assert whole["text/x"]["scores"] == [{"metric": "perplexity", "status": "ok", "value": 2, "answer": ""}]
+    assert [output["logprobs"] for output in whole["contexts/x"]["outputs"]] == [["-1.000"], ["-inf"]]
+    assert [(output.get("reasoning"), output["text"]) for output in whole["samples/x"]["outputs"]][1] == ("Hm.", "no")
+    assert [score.get("share") for score in whole["samples/x"]["scores"]] == [0.5, None]
+    assert all(result["faulty"] for result in broken.values())
+    assert "| `text.perplexity` | 1 | n/a (" in written("broken", "a.md")
+    assert "n/a" in written("broken")

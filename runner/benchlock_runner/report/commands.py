@@ -32,7 +32,7 @@ def _benchmark_flag(runs: Sequence[ScoredRun]) -> list[str | Path]:
 
 def leaderboard_command(board: Board, score: str | None = None) -> str:
     chosen = ["--score", score] if score else []
-    return _command("leaderboard", *(run.folder for run in board.runs), *chosen, *_benchmark_flag(board.runs))
+    return _command("leaderboard", *(run.folder for run in board.runs), *chosen)
 
 
 def families_command(board: Board) -> str:
@@ -44,7 +44,7 @@ def report_command(runs: Sequence[ScoredRun], *flags: str) -> str:
 
 
 def explain_command(first: ScoredRun, second: ScoredRun) -> str:
-    return _command("explain", first.folder, second.folder, *_benchmark_flag([first, second]))
+    return _command("explain", first.folder, second.folder, *_benchmark_flag([second]))
 
 
 def score_command(run: ScoredRun) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from benchlock_frozen.catalogue import Range
+from benchlock_frozen.hashing import digest
 from benchlock_frozen.judges import with_defaults
 from benchlock_runner.comparison.lengths import LENGTH, LengthCurve, split_axis, tokens_of
 from benchlock_runner.comparison.reliability import reliability_bins
@@ -51,6 +52,11 @@ class Figure:
     points: Sequence[Point]
     mark: RunMark | None = None  # if it shows one run
     remark: str = ""
+
+    @property
+    def chart_name(self) -> str:
+        """Figures that differ only in their points share one specification."""
+        return digest(repr(self.chart))[:12]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from benchlock_frozen.hashing import keyed_integer
 from benchlock_runner.report.boards import Board
 from benchlock_runner.report.instances import InstanceReader, RunTables, ShownInstance
 
-ROOM = 18 * 10**6  # bytes for all instances, which keeps the page under what mail carries
+ROOM = 18 * 10**6  # bytes for all instances
 UNPACKED_PER_BYTE = 5  # repeated shots pack to almost nothing, but a browser still has to hold them
 MOST_INSTANCES = 50_000
 SHORTEST_TEXT = 4_000  # characters that every text may keep

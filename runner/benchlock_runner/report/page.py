@@ -5,9 +5,10 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from benchlock_runner.comparison.correlations import RankCorrelation
@@ -19,11 +20,13 @@ from benchlock_runner.report.axes import axis_of
 from benchlock_runner.report.boards import Board
 from benchlock_runner.report.facts import benchmark_facts, run_facts
 from benchlock_runner.report.family_rows import family_blocks
-from benchlock_runner.report.figures import Chart, View, depth_views, length_view, reliability_views
+from benchlock_runner.report.figures import Figure, View, depth_views, length_view, reliability_views
 from benchlock_runner.report.notices import Notice, notices
 from benchlock_runner.report.packing import ROOM, Packed, pack_all
 
 OPENING = "<!doctype html>\n<!-- benchlock report -->"
+LIMIT = 24 * 10**6  # bytes that mail still carries
+NOTES = 2_000  # bytes for saying what was left out
 FEWEST_CORRELATED_RUNS = 5  # with fewer, not even the same order is significant
 MOST_CORRELATED = 16  # categories: a larger grid is no longer read
 _ASSETS = Path(__file__).parent / "assets"
@@ -42,9 +45,9 @@ class Sheet:
     reliability_views: Sequence[View]
 
     @property
-    def charts(self) -> list[Chart]:
+    def figures(self) -> list[Figure]:
         views = [self.length_view, *self.depth_views, *self.reliability_views]
-        return [figure.chart for view in views if view for figure in view.figures]
+        return [figure for view in views if view for figure in view.figures]
 
     @property
     def correlation_grid(self) -> tuple[list[str], dict[tuple[str, str], RankCorrelation]]:
@@ -61,26 +64,31 @@ class Page:
     left_out: Sequence[str]
 
 
-def page_of(boards: Sequence[Board], room: int = ROOM) -> Page:
+def page_of(boards: Sequence[Board], room: int = ROOM, limit: int = LIMIT) -> Page:
+    """With very many scores, the instances give up some of their `room` to keep the page within `limit`."""
     sheets = list(_sheets(boards, room))
-    charts = list(dict.fromkeys(chart for sheet in sheets for chart in sheet.charts))
-    scripts, specs = [_asset("navigation.js"), _asset("instance.js") + _asset("browser.js")], []
+    page = _page(sheets)
+    packed = sum(sheet.packed.size for sheet in sheets)
+    if (excess := len(page.html.encode(errors="replace")) - limit) > 0 and packed > room // 10:
+        return _page(list(_sheets(boards, max(packed - excess - NOTES, room // 10))))
+    return page
+
+
+def _page(sheets: Sequence[Sheet]) -> Page:
+    charts = {figure.chart_name: figure.chart for sheet in sheets for figure in sheet.figures}
+    scripts, specs = [_asset("navigation.js"), _asset("instance.js") + _asset("browser.js")], {}
     if charts:
         from benchlock_runner.report.charts import libraries, specification  # seconds to load
 
         scripts += [libraries(), _asset("charts.js")]
-        specs = list(map(specification, charts))
-    html = (
-        _environment(charts)
-        .get_template("page.html.jinja")
-        .render(
-            sheets=sheets,
-            specs=specs,
-            scripts=list(map(Markup, scripts)),
-            style=Markup(_asset("style.css")),
-            policy=_policy(scripts),
-            command=commands.report_command([run for board in boards for run in board.runs]),
-        )
+        specs = {name: specification(chart) for name, chart in charts.items()}
+    html = _template().render(
+        sheets=sheets,
+        specs=specs,
+        scripts=list(map(Markup, scripts)),
+        style=Markup(_asset("style.css")),
+        policy=_policy(scripts),
+        command=commands.report_command([run for sheet in sheets for run in sheet.board.runs]),
     )
     return Page(html + "\n", [note for sheet in sheets for note in sheet.packed.left_out])
 
@@ -114,7 +122,8 @@ def _breakable(name: object) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[/,])|(?<=\.)(?=\D)", str(name)))
 
 
-def _environment(charts: Sequence[Chart]) -> Environment:
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -127,11 +136,10 @@ def _environment(charts: Sequence[Chart]) -> Environment:
     environment.globals |= {helper.__name__: helper for helper in (*helpers, *helpers_of_panels)}
     environment.globals |= {
         "best_value": _best_value,
-        "chart_number": charts.index,
         "commands": commands,
         "family_names": FAMILIES,
         "kept_share": KEEP,
         "listed_suspects": wording.LISTED_SUSPECTS,
     }
     environment.filters |= {"score_command": commands.score_command, "breakable": _breakable}
-    return environment
+    return environment.get_template("page.html.jinja")
