@@ -1,24 +1,124 @@
-"""The library's catalogue."""
+"""The library's catalogue, read from the specs."""
 
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
-from benchlock_compiler.library import library
-from benchlock_compiler.spec.layering import read_with_bases
+from benchlock_compiler.library import find_spec, library, library_folder
+from benchlock_frozen.cache import cache_folder
+from benchlock_frozen.errors import BenchlockError, suggest
+from benchlock_frozen.hashing import digest, file_digest
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from benchlock_compiler.spec.tree import Node
 
-def library_entries() -> list[dict[str, str | None]]:
-    specs = {name: read_with_bases(path, [], []) for name, path in library().items()}
-    return [
-        {"name": name, "description": spec.setting("description"), "license": spec.setting("license")}
-        for name, spec in specs.items()
-    ]
+# From the most to the least that is known.
+STATUSES = {
+    "real": "run on real data",
+    "layout": "run only on rows in the source's layout",
+    "unconfirmed": "layout unconfirmed",
+}
+_CODE_HOSTS = {"raw.githubusercontent.com": ("github.com/", 1), "huggingface.co": ("", 2)}  # a prefix; where ids begin
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    description: str
+    license: str
+    sources: list[str]
+    metrics: list[str]
+    source_status: str  # the least of its tasks'
+    tested: str  # in words, and by task where they differ
+
+
+def library_entries(suite: str | None = None) -> list[Entry]:
+    """All, or those that are `suite` or a part of it."""
+    entries = _all_entries()
+    chosen = [entry for entry in entries if suite in (None, entry.name, entry.name.partition("/")[0])]
+    if not chosen:
+        suites = dict.fromkeys(entry.name.partition("/")[0] for entry in entries)
+        raise BenchlockError(f"the library has no {suite!r}", suggest(suite, suites, "suites"))
+    return chosen
 
 
 def list_benchmarks() -> "pl.DataFrame":
-    """The library's benchmarks: `name`, `description` and `license`."""
+    """The library's benchmarks: `name`, `description`, `license`, `sources`, `metrics`, `source_status`, `tested`."""
     import polars as pl
 
-    return pl.DataFrame(library_entries())
+    return pl.DataFrame(list(map(asdict, library_entries())))
+
+
+def _all_entries() -> list[Entry]:
+    """Parsing every spec takes over a second, so the result is kept under a hash of all that went into it."""
+    files = [Path(__file__), *sorted(library_folder().glob("*/*.yaml"))]
+    name = f"{digest([list(library()), *map(file_digest, files)])}.json"
+    with suppress(OSError, ValueError, TypeError):
+        return [Entry(**record) for record in json.loads((cache_folder("library") / name).read_bytes())]
+    entries = _read_entries()
+    with suppress(OSError):
+        (cache_folder("library") / name).write_text(json.dumps(list(map(asdict, entries))))
+    return entries
+
+
+def _read_entries() -> list[Entry]:
+    from benchlock_compiler.spec.layering import merge, with_scenario_bases, without_nulls
+    from benchlock_compiler.spec.tree import read_yaml
+
+    @cache  # a suite and each of its tasks share their files
+    def layered(path: Path) -> "Node":
+        spec, bases = read_yaml(path, []), None
+        for base in spec["extends"].elements if "extends" in spec else ():
+            bases = merge(bases, layered(find_spec(base.text, path.parent).resolve()))
+        return merge(bases, replace(spec, value={key: node for key, node in spec.entries.items() if key != "extends"}))
+
+    paths = sorted(library().items(), key=lambda pair: pair[0].split("/"))
+    return [_entry(name, without_nulls(with_scenario_bases(layered(path.resolve())))) for name, path in paths]
+
+
+def _entry(name: str, spec: "Node") -> Entry:
+    tasks = spec["scenarios"].entries
+    default = spec.setting("source_status", "unconfirmed")
+    statuses = {task: node.setting("source_status", default) for task, node in tasks.items()}
+    metrics = (metric.setting("name", metric.text) for node in tasks.values() for metric in node["metrics"].elements)
+    return Entry(
+        name,
+        spec.setting("description", ""),
+        spec.setting("license", ""),
+        list(dict.fromkeys(source for node in tasks.values() for source in _sources(node["source"]))),
+        list(dict.fromkeys(metrics)),
+        max(statuses.values(), key=list(STATUSES).index),
+        _in_words(statuses),
+    )
+
+
+def _sources(source: "Node") -> Iterator[str]:
+    if "hub" in source:
+        yield source["hub"].text
+    elif "url" in source:
+        address = urlsplit(source["url"].text)
+        prefix, start = _CODE_HOSTS.get(address.netloc, ("", 0))
+        yield prefix + "/".join(address.path.split("/")[start : start + 2]) if start else address.netloc
+    elif "file" in source:
+        is_shipped = all((path.place.folder / path.text).is_file() for path in source["file"].elements)
+        yield "its own files" if is_shipped else "your files"
+    else:
+        yield "its own rows" if "inline" in source else "generated"
+
+
+def _in_words(statuses: dict[str, str]) -> str:
+    """The commonest status, and then the tasks that have another."""
+    (usual, _), *others = Counter(statuses.values()).most_common()
+    exceptions = (
+        f"{', '.join(task for task in statuses if statuses[task] == status)}: {STATUSES[status]}"
+        for status, _ in others
+    )
+    return "; ".join([STATUSES[usual], *exceptions])

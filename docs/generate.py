@@ -1,8 +1,10 @@
-"""Writes the pages that come from the schema and the metric catalogue. Run by `make docs`."""
+"""Writes the pages that come from the schema, the metric catalogue and the library. Run by `make docs`."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 
+from benchlock.listing import library_entries
 from benchlock_compiler.checks.rules import RULES
 from benchlock_compiler.spec.metric_schema import option_schemas
 from benchlock_compiler.spec.schema import SCHEMA, editor_schema
@@ -45,6 +47,12 @@ INTRODUCTION = """\
 Generated from the schema by `make docs`. For completion and checking in an editor, save the output of
 `benchlock schema` (here: [spec.schema.json](spec.schema.json)) and start the spec with
 `# yaml-language-server: $schema=spec.schema.json`.
+"""
+CATALOGUE_INTRODUCTION = """\
+# Catalogue
+
+Generated from the specs by `make docs`; `benchlock list` prints the same. [The library](library.md) says what the last
+column means.
 """
 
 
@@ -89,8 +97,20 @@ def reference() -> str:
     return "\n".join(lines) + "\n"
 
 
+def catalogue() -> str:
+    lines = [CATALOGUE_INTRODUCTION]
+    for suite, entries in groupby(library_entries(), lambda entry: entry.name.partition("/")[0]):
+        lines += [f"## {suite}\n", "| Name | Asks | Source | Licence | Metrics | Tested |", "|---|---|---|---|---|---|"]
+        for entry in entries:
+            cells = [entry.description, ", ".join(entry.sources), entry.license, ", ".join(entry.metrics), entry.tested]
+            lines.append(f"| `{entry.name}` | {' | '.join(cells)} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
 def pages() -> dict[str, str]:
-    return {"spec-reference.md": reference(), "spec.schema.json": json.dumps(editor_schema(), indent=1) + "\n"}
+    schema = json.dumps(editor_schema(), indent=1) + "\n"
+    return {"spec-reference.md": reference(), "spec.schema.json": schema, "catalogue.md": catalogue()}
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 name: demo
 description: Four small tasks that need no download but the model
 license: written for benchlock
+source_status: real
 scenarios:
   capitals:
     source: {file: capitals.csv}

@@ -2,6 +2,7 @@
 name: gsm8k
 description: Grade-school word problems, five worked shots (Cobbe et al. 2021)
 license: MIT
+source_status: real
 scenarios:
   gsm8k:
     source: {hub: openai/gsm8k, config: main, split: test}

@@ -2,6 +2,7 @@
 name: hellaswag
 description: The likeliest ending of an everyday scene, no shots (Zellers et al. 2019)
 license: MIT
+source_status: real
 scenarios:
   hellaswag:
     source: {hub: Rowan/hellaswag, split: validation}

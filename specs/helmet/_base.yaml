@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../docs/spec.schema.json
 scenarios:
   _long:
+    source_status: real
     sample: 100
     length:
       tokens: [8k, 16k, 32k, 64k, 128k]
@@ -12,6 +13,7 @@ scenarios:
   # Real material can run out at the longest lengths. Compiling then says for how many items.
   _real:
     extends: _long
+    source_status: layout
     length: {underfill: allow}
 
   _from_archive:

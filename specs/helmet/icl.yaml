@@ -28,6 +28,7 @@ scenarios:
 
   banking77:
     extends: _icl
+    source_status: real
     source:
       url: https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b/banking_data/test.csv
       sha256: d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d
@@ -39,6 +40,7 @@ scenarios:
 
   clinc150:
     extends: _icl
+    source_status: real
     source: &clinc
       url: https://raw.githubusercontent.com/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data/data_oos_plus.json
       sha256: bfcca9ae515623541dc1983c94c4ed7cae9d26b42ae47d74b972e51bb6f7a21f

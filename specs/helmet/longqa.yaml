@@ -7,6 +7,7 @@ judge: {model: gpt-4o-2024-05-13, engine: openai}
 scenarios:
   narrativeqa:
     extends: _book
+    source_status: real
     source: {hub: deepmind/narrativeqa, split: test}
     where: "{{ document.text | length > 520000 }}"  # about 128k tokens
     vars: {story: "{{ document.text }}"}

@@ -38,6 +38,7 @@ scenarios:
 
   nq:
     extends: _one_gold
+    source_status: real
     source:
       member: data/kilt/nq-dev-multikilt_1000_k{{ 105 if length <= 8192 else 220 if length <= 16384 else 440 if length <= 32768 else 1000 }}_dep6.jsonl
     shots: {source: {member: data/kilt/nq-train-multikilt_1000_k3_dep6.jsonl}}

@@ -96,6 +96,7 @@ scenarios:
     metrics: [{name: substring_match, normalize: words}]
   qa_1:
     extends: _qa
+    source_status: real
     source: &squad {hub: rajpurkar/squad, split: validation}
     answer: "{{ answers.text | unique }}"
     length:

@@ -2,6 +2,7 @@
 name: lambada
 description: The last word of a passage, in OpenAI's edition (Paperno et al. 2016)
 license: CC BY 4.0, and OpenAI's modified MIT
+source_status: real
 scenarios:
   lambada:
     source: {hub: EleutherAI/lambada_openai, config: default, split: test}

@@ -2,6 +2,7 @@
 name: mmlu
 description: Exam questions in 57 subjects, five shots (Hendrycks et al. 2021)
 license: MIT
+source_status: real
 scenarios:
   mmlu:
     source: {hub: cais/mmlu, config: "{{ subject }}", split: test}

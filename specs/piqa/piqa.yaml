@@ -2,6 +2,7 @@
 name: piqa
 description: Which of two ways reaches a physical goal, no shots (Bisk et al. 2020)
 license: AFL-3.0
+source_status: real
 scenarios:
   piqa:
     source: {hub: baber/piqa, split: validation}

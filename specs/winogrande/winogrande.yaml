@@ -2,6 +2,7 @@
 name: winogrande
 description: Which of two phrases fills a sentence's gap, no shots (Sakaguchi et al. 2020)
 license: CC BY
+source_status: layout
 scenarios:
   winogrande:
     source: {hub: allenai/winogrande, config: winogrande_xl, split: validation}

@@ -43,4 +43,5 @@ scenarios:
       count: [10]
       fill: candidates
       distractors: {piece: "{{ target_sentence | trim }}", pick: per_item}
-    adaptation: joint
+    cue: "\nAnswer:"
+    vars: {letters: ABCDEFGHIJKLMNOPQRSTUVWXY}

@@ -13,10 +13,14 @@ scenarios:
       target: "{{ target_sentence | trim }}"
       candidates: "{{ [[target], []] | pick('is present') }}"
     length: {distractors: {source: *pairs, where: "{{ piece != item.target }}"}}
-    prompt: "Sentence: {{ source_sentence | trim }}\nWhich of these, if any, is its English translation?"
-    choices: "{{ candidates | shuffle('order') + ['None of these.'] }}"
-    answer: "{{ target if target in candidates else 'None of these.' }}"
-    metrics: [{name: set_f1, as: f1, nothing: None of these.}]
+    prompt: |-
+      Sentence: {{ source_sentence | trim }}
+      Which of these is its English translation?{% for each in candidates | shuffle('order') %}
+      {{ letters[loop.index0] }}. {{ each }}{% endfor %}
+      Z. None of them
+    choices: "{{ letters[:candidates | length] | list + ['Z'] }}"
+    answer: "{{ letters[(candidates | shuffle('order')).index(target)] if target in candidates else 'Z' }}"
+    metrics: [{name: set_f1, as: f1, nothing: Z}]
     ignore: [lopsided-answers]
 aggregates:
   bucc: {mean: [bucc.f1]}

@@ -21,9 +21,12 @@ scenarios:
         kk='kaz', ko='kor', ml='mal', mr='mar', nl='nld', pt='por', ru='rus', sw='swh', ta='tam', te='tel', th='tha',
         tl='tgl', tr='tur', ur='urd', vi='vie', zh='cmn')[lang] }}
     length: {keep: "{{ [target_sentence | trim] }}", distractors: {source: *pairs}}
-    prompt: "Sentence: {{ source_sentence | trim }}\nWhich of these is its English translation?"
-    choices: "{{ candidates | shuffle('order') }}"
-    answer: "{{ target_sentence | trim }}"
+    prompt: |-
+      Sentence: {{ source_sentence | trim }}
+      Which of these is its English translation?{% for each in candidates | shuffle('order') %}
+      {{ letters[loop.index0] }}. {{ each }}{% endfor %}
+    choices: "{{ letters[:candidates | length] | list }}"
+    answer_index: "{{ (candidates | shuffle('order')).index(target_sentence | trim) }}"
     metrics: [accuracy]
 aggregates:
   tatoeba: {mean: [tatoeba.accuracy]}

@@ -5,7 +5,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import benchlock
-from support import GPT2, SAMPLES, SMOLLM, needs_samples, read_json
+from benchlock.cli.library_commands import list_command
+from benchlock_compiler.library import library
+from support import GPT2, SAMPLES, SMOLLM, error_of, needs_samples, read_json
 
 SUBJECTS = ["abstract_algebra", "college_chemistry", "computer_security", "econometrics", "us_foreign_policy"]
 WINOGRANDE = [
@@ -28,12 +30,24 @@ def overrides(name, subjects):
     return {"matrix.subject": subjects} if name == "mmlu" else {}
 
 
-def test_the_list_names_every_benchmark():
+def test_the_list_describes_every_benchmark_and_is_kept_for_next_time(private_cache, capsys):
     listed = benchlock.list_benchmarks()
-    names = [name for name in listed["name"] if not name.startswith("helmet/")]
-    assert names == ["demo", "gsm8k", "hellaswag", "helmet", "lambada", "mmlu", "piqa", "winogrande"]
-    assert {"helmet/quick", "helmet/ruler"} < set(listed["name"]) and len(listed) == len(names) + 11
-    assert listed.null_count().sum_horizontal()[0] == 0
+    entries = {entry["name"]: entry for entry in listed.iter_rows(named=True)}
+    assert entries.keys() == library().keys()
+    assert [name for name, entry in entries.items() if not all(entry.values())] == []
+    glue = entries["glue"]
+    assert (glue["sources"], glue["source_status"]) == (["nyu-mll/glue"], "layout")
+    assert glue["tested"] == "run on real data; mrpc, qqp: run only on rows in the source's layout"
+    assert {"matthews", "pearson"} < set(glue["metrics"])
+    assert entries["bbh"]["sources"] == ["github.com/suzgunmirac/BIG-Bench-Hard"]
+    assert (entries["cuge/kbqa"]["sources"], entries["cuge/kbqa"]["tested"]) == (["your files"], "layout unconfirmed")
+    (kept,) = (private_cache / "library").iterdir()
+    kept.write_text(kept.read_text().replace("nyu-mll/glue", "from the cache"))
+    list_command("glue")
+    assert "glue/cola\n  Is a sentence grammatical\n  source: from the cache\n" in capsys.readouterr().out
+    list_command()
+    assert "\nglue/cola\n" not in (overview := capsys.readouterr().out) and "  also: glue/cola, " in overview
+    assert "did you mean 'glue'" in error_of(list_command, "glu").lower()
 
 
 @needs_samples

@@ -1,4 +1,7 @@
-"""Snapshots of the whole library. Real rows may not be committed, so these are written in each source's layout."""
+"""Snapshots of the single benchmarks and of HELMET; other suites have theirs beside their own tests.
+
+Real rows may not be committed, so these are written in each source's layout.
+"""
 
 import pytest
 
@@ -45,7 +48,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("model", [None, SMOLLM], ids=["flat", "chat"])
-@pytest.mark.parametrize("name", [name for name in library() if not name.startswith("helmet")])
+@pytest.mark.parametrize("name", ["demo", "gsm8k", "hellaswag", "lambada", "mmlu", "piqa", "winogrande"])
 def test_prompts(project, snapshot_prompts, name, model):
     for path, rows in FILES.items():
         project.write(f"{path}.jsonl", rows)
