@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchlock_frozen.instances import Decoding
+from benchlock_runner.execution.engines.transformers import widening
 from benchlock_runner.execution.engines.transformers.attention import routed_attention
 from benchlock_runner.execution.engines.transformers.backend import run_plan
 from benchlock_runner.execution.engines.transformers.hardware import Limits
@@ -39,7 +40,8 @@ ROOMY = Limits(chunk_tokens=64, block_tokens=16, rows=8, row_bytes=2**20)
 TOKEN_BYTES = 256  # of the tiny Llama's keys and values
 # So few distinct tokens that sequences share prefixes, contain each other and repeat.
 TOKENS = st.lists(st.integers(5, 7), min_size=1, max_size=9).map(lambda tokens: np.array(tokens, np.int32))
-LIMITS = st.builds(Limits, st.integers(1, 24), st.integers(1, 8), st.integers(1, 5), st.sampled_from([1, 8000, 2**20]))
+BYTES = st.sampled_from([1, 8000, 2**20])
+LIMITS = st.builds(Limits, st.integers(1, 24), st.integers(1, 8), st.integers(1, 5), BYTES, st.integers(0, 3), BYTES)
 
 
 class TokenDecoder:
@@ -164,6 +166,14 @@ def test_half_precision_stays_on_the_tree_and_near_float32(dtype):
     tokens = list(map(int, generated.text.split()))
     logprobs = plain_logprobs(model, jobs[1].context, tokens)
     assert all(row[token] > row.max() - 0.2 for row, token in zip(logprobs, tokens, strict=False))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 9])
+def test_a_widened_layer_rounds_the_exact_product_once(rows, monkeypatch):
+    monkeypatch.setattr(widening, "OUTPUTS_AT_ONCE", 7)
+    layer, inputs = widening.WidenedLinear(16, 20).bfloat16(), torch.randn(1, rows, 16).bfloat16()
+    exact = torch.nn.functional.linear(inputs.double(), layer.weight.double(), layer.bias.double())
+    torch.testing.assert_close(layer(inputs), exact.bfloat16(), rtol=2**-7, atol=2**-8)
 
 
 def test_running_out_of_memory_at_any_batch_size_names_a_way_out():

@@ -19,6 +19,7 @@ from benchlock_runner.execution.engines.transformers.suitability import rope_dep
 from benchlock_runner.execution.engines.transformers.tree_decoding import TreeDecoder
 from benchlock_runner.execution.engines.transformers.tree_scoring import score_on_tree
 from benchlock_runner.execution.engines.transformers.turn_cache import TurnCache
+from benchlock_runner.execution.engines.transformers.widening import widen_linear_layers
 from benchlock_runner.execution.progress import Progress
 from benchlock_runner.execution.tokens.drafts import Decoder, Draft
 from benchlock_runner.execution.tokens.work import Work
@@ -35,6 +36,7 @@ def run_plan(
     model.generation_config = GenerationConfig(decoder_start_token_id=model.generation_config.decoder_start_token_id)
     if any(work.generate_jobs for work in plan.values()):
         pack_linear_layers(model)
+    widen_linear_layers(model)
     while True:
         try:
             yield from _attempt(model, plan, decoder, limits, progress, turns)

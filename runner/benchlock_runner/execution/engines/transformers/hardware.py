@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -21,12 +21,16 @@ class Limits:
     block_tokens: int  # queries in one attention call, within a branching chunk
     rows: int  # answers generated at once
     row_bytes: int  # for the keys and values that those rows do not share
+    extra_rows: int = 0  # more may start, while the rows' keys and values so far take at most `extra_row_bytes`
+    extra_row_bytes: int = 0
 
     def halved(self) -> "Limits | None":
         """None if one token and one row at a time is already the plan."""
         if self.chunk_tokens == self.rows == 1:
             return None
-        return Limits(*(max(1, limit // 2) for limit in astuple(self)))
+        return Limits(
+            *(max(1, limit // 2) for limit in (self.chunk_tokens, self.block_tokens, self.rows, self.row_bytes))
+        )
 
 
 def choose_device(requested: str) -> str:
@@ -53,7 +57,10 @@ def limits_for(model: Any, chunk_tokens: int | None, rows: int | None) -> Limits
 
         spare = sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) - weight_bytes
         return Limits(chunk_tokens or 2048, 1024, rows or 256, max(spare // 2, GIB // 4))
-    return Limits(chunk_tokens or 512, 64, rows or 16, max(weight_bytes // 2, GIB))
+    # Every step reads all the weights, however few its rows. So while rows are short, there are more of them.
+    return Limits(
+        chunk_tokens or 512, 64, rows or 16, max(weight_bytes // 2, GIB), 0 if rows else 48, weight_bytes // 4
+    )
 
 
 def return_freed_memory() -> None:

@@ -13,6 +13,7 @@ from transformers.pytorch_utils import Conv1D
 from benchlock_runner.execution.engines.transformers.hardware import return_freed_memory
 
 TYPICAL_ROWS = 128
+TRIM_EVERY = 7  # layers, which is about one block of the model
 # A few architectures read a layer's `weight` directly. These are known, and tested, to only call their layers.
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "gpt2", "gpt_neox", "phi3", "gemma", "olmo2")
 
@@ -28,18 +29,31 @@ class PackedLinear(nn.Module):
         return outputs
 
 
+class UnpackedLinear(nn.Linear):
+    """The same kernel on weights that stay as they are."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not inputs.numel():
+            return super().forward(inputs)
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
+        return outputs
+
+
 def pack_linear_layers(model: Any) -> None:
     """One layer at a time, so that memory never holds the model twice."""
     is_plain = not hasattr(model, "peft_config") and all(weights.is_cpu for weights in model.parameters())
     if not (is_plain and model.dtype == torch.float32 and model.config.model_type in ARCHITECTURES and _kernels_work()):
         return
     head = model.get_output_embeddings()  # often tied to the embeddings, so packing would copy it
+    if type(head) is nn.Linear:
+        head.__class__ = UnpackedLinear
     names = [name for name, layer in model.named_modules() if type(layer) in (nn.Linear, Conv1D) and layer is not head]
-    for name in names:
+    for number, name in enumerate(names, 1):
         layer = model.get_submodule(name)
         weight = layer.weight.detach()
         model.set_submodule(name, PackedLinear(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
-        return_freed_memory()
+        if number % TRIM_EVERY == 0 or number == len(names):
+            return_freed_memory()
 
 
 def _kernels_work() -> bool:

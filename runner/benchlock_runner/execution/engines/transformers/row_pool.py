@@ -9,6 +9,7 @@ from torch import Tensor
 
 from benchlock_runner.execution.engines.transformers.attention import forward
 from benchlock_runner.execution.engines.transformers.hardware import input_device, return_freed_memory
+from benchlock_runner.execution.engines.transformers.widening import widened
 
 WIDTH_STEP = 32
 TRIM_EVERY = 12  # buffers
@@ -94,9 +95,10 @@ class RowPool:
         by_row = (query.float() * scale).transpose(0, 1).unflatten(1, (heads, -1))  # [rows, heads, group, width]
         own = (by_row @ keys.float().mT).masked_fill_(unused, -torch.inf)
         shared = _by_row(_by_head(by_row) @ shared_keys.float().mT, count)
-        weights = torch.cat([shared, own], -1).softmax(-1).to(query.dtype)
+        values, shared_values = widened(values), widened(shared_values)
+        weights = torch.cat([shared, own], -1).softmax(-1).to(values.dtype)
         output = weights[..., prefix:] @ values + _by_row(_by_head(weights[..., :prefix]) @ shared_values, count)
-        return output.flatten(1, 2)
+        return output.flatten(1, 2).to(query.dtype)
 
 
 def _by_head(tensor: Tensor) -> Tensor:

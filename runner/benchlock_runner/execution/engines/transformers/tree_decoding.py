@@ -32,7 +32,6 @@ class TreeDecoder:
         self._limits = limits
         self._advance = advance
         self._token_bytes = token_bytes
-        self._slots = limits.row_bytes // token_bytes
         self._tree = PrefixTree.of([draft.job.context for draft in drafts], own_leaves=True)
         self._drafts = [drafts[index] for index in self._tree.order]
         # The nodes that prompt i adds to the tree run from bounds[i] to bounds[i + 1].
@@ -54,7 +53,8 @@ class TreeDecoder:
 
     def run(self) -> Iterator[list[Draft]]:
         """The drafts, as they end."""
-        for cohort in cohorts(self._tree.shared, self._tree.lengths, self._slots // 4):
+        slots = self._limits.row_bytes // self._token_bytes
+        for cohort in cohorts(self._tree.shared, self._tree.lengths, slots // 4):
             yield from self._decode(cohort)
 
     def _decode(self, cohort: Cohort) -> Iterator[list[Draft]]:
@@ -80,11 +80,13 @@ class TreeDecoder:
 
     def _admissible(self, active: Sequence[Draft], waiting: int, cohort: Cohort) -> int:
         """How many rows to start now, so that all would fit even if each ran to its limit."""
+        limits, rows = self._limits, len(active)
         longest = max((draft.job.length for draft in active), default=0)
-        rows = len(active)
-        for draft in self._drafts[waiting : min(cohort.stop, waiting + self._limits.rows - rows)]:
-            longest = max(longest, draft.job.length)
-            if rows and (rows + 1) * (longest - cohort.prefix) > self._slots:
+        widest = max((len(draft.job.context) + len(draft.tokens) for draft in active), default=0)
+        for draft in self._drafts[waiting : min(cohort.stop, waiting + limits.rows + limits.extra_rows - rows)]:
+            longest, widest = max(longest, draft.job.length), max(widest, len(draft.job.context))
+            at_most, now = ((rows + 1) * (length - cohort.prefix) * self._token_bytes for length in (longest, widest))
+            if rows and (at_most > limits.row_bytes or (rows >= limits.rows and now > limits.extra_row_bytes)):
                 break
             rows += 1
         count = rows - len(active)

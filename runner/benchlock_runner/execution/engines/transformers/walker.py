@@ -13,6 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from benchlock_runner.execution.engines.transformers.attention import forward
 from benchlock_runner.execution.engines.transformers.hardware import Limits, input_device
 from benchlock_runner.execution.engines.transformers.turn_cache import Recall
+from benchlock_runner.execution.engines.transformers.widening import widened
 from benchlock_runner.execution.tokens.prefix_tree import Indices, PrefixTree, even_spans, lineage, visibility
 
 
@@ -86,7 +87,7 @@ class Walker:
         if self._flash and (np.diff(positions) == 1).all():
             return _Block(slice(start, stop), slots, None)
         hidden = self._tensor(~visibility(positions))
-        mask = torch.zeros_like(hidden, dtype=self._model.dtype).masked_fill_(hidden, -torch.inf)
+        mask = widened(torch.zeros_like(hidden, dtype=self._model.dtype)).masked_fill_(hidden, -torch.inf)
         return _Block(slice(start, stop), slots, mask)
 
     def _attend(
@@ -99,9 +100,8 @@ class Walker:
         values[:, self._first_slot : len(self._depths)] = value
         output = query.new_empty(query.shape[1], len(query), value.shape[-1])
         for block in (block.to(query.device) for block in blocks):
-            attended = _attend_block(
-                query[:, block.queries], keys[:, block.slots], values[:, block.slots], block.mask, scale
-            )
+            seen = widened(keys[:, block.slots]), widened(values[:, block.slots])
+            attended = _attend_block(widened(query[:, block.queries]), *seen, block.mask, scale)
             output[block.queries] = attended.transpose(0, 1)
         return output
 
