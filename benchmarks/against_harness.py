@@ -9,7 +9,7 @@ import os
 import platform
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,10 +17,8 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 import benchlock
-from benchlock_compiler.sources.mirror import Mirror
-from measuring import Measurement, measure
+from measuring import Measurement, measure, sample_folder
 
-SAMPLES = Path(__file__).parents[1] / "tests" / "samples.yaml"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOLERANCE = 1e-3
 
@@ -35,13 +33,18 @@ class Workload:
     harness_keys: dict
     splits: dict[str, tuple[str, slice]]  # each split's sample file, and the rows to take
     sets: tuple[str, ...] = ()
+    scenario: dict | None = None  # for a workload that is not a library spec
+
+    @property
+    def arguments(self) -> list[str]:
+        return [self.spec, "--mirror", "mirror.yaml", *(f"--set={entry}" for entry in self.sets)]
 
 
 WORKLOADS = {
     "mmlu": Workload(
         "mmlu",
         "cais/mmlu:econometrics",
-        5,
+        6,
         (1, 4),
         "mmlu/default/mmlu_econometrics.yaml",
         {"num_fewshot": 5, "description": "Each question below is about econometrics and has one correct option.\n\n"},
@@ -61,37 +64,92 @@ WORKLOADS = {
     "gsm8k": Workload(
         "gsm8k",
         "openai/gsm8k:main",
-        4,
+        5,
         (1, 4),
         "gsm8k/gsm8k.yaml",
         {"fewshot_config": {"sampler": "first_n"}},
         {"test": ("gsm8k/main/test.jsonl", slice(100)), "train": ("gsm8k/main/train.jsonl", slice(None))},
+    ),
+    # Choices of several tokens, for each of which the harness computes the shots again.
+    "choices": Workload(
+        "spec.yaml",
+        "allenai/openbookqa:main",
+        10,
+        (16,),
+        "openbookqa/openbookqa.yaml",
+        {"num_fewshot": 5, "validation_split": None, "fewshot_config": {"sampler": "first_n"}},
+        {"test": ("openbookqa/main/test.jsonl", slice(300)), "train": ("openbookqa/main/train.jsonl", slice(5))},
+        scenario={
+            "source": {"file": "test.jsonl"},
+            "prompt": "{{ question_stem }}",
+            "choices": "{{ choices.text }}",
+            "answer_index": "{{ choices.label.index(answerKey) }}",
+            "shots": {"count": 5, "pick": "first", "source": {"file": "train.jsonl"}},
+            "metrics": ["accuracy"],
+        },
+    ),
+    # One continuation of a passage that no other item has.
+    "unshared": Workload(
+        "lambada",
+        "EleutherAI/lambada_openai:default",
+        1,
+        (4, 16),
+        "lambada/lambada_openai.yaml",
+        {},
+        {"test": ("lambada_openai/test.jsonl", slice(100))},
     ),
 }
 
 
 def prepare(workload: Workload, folder: Path) -> None:
     """The same rows for both: a mirror for the library's spec, and the harness's own task pointed at them."""
-    root = Mirror.read(SAMPLES).root
+    root = sample_folder()
     for split, (file, rows) in workload.splits.items():
         (folder / f"{split}.jsonl").write_bytes(b"\n".join((root / file).read_bytes().splitlines()[rows]))
     (folder / "mirror.yaml").write_text(json.dumps({"hub": {workload.dataset: "{split}.jsonl"}}))
+    if workload.scenario:
+        (folder / workload.spec).write_text(json.dumps({"scenarios": {"own": workload.scenario}}))
     task = {
         "include": str(Path(find_spec("lm_eval").origin).parent / "tasks" / workload.harness_task),
-        "task": "side_by_side",
         "tag": [],
-        "dataset_path": "json",
         "dataset_name": None,
         "dataset_kwargs": {"data_files": {split: str(folder / f"{split}.jsonl") for split in workload.splits}},
     }
+    write_task(folder, task | workload.harness_keys)
+
+
+def write_task(folder: Path, keys: dict) -> None:
     (folder / "tasks").mkdir()
-    (folder / "tasks" / "task.yaml").write_text(json.dumps(task | workload.harness_keys))
+    (folder / "tasks" / "task.yaml").write_text(json.dumps({"task": "side_by_side", "dataset_path": "json"} | keys))
 
 
-def run_benchlock(workload: Workload, folder: Path) -> Measurement:
-    command = ["benchlock", "run", workload.spec, "--model", MODEL, "--dtype", "float32", "--device", "cpu"]
-    command += ["--mirror", "mirror.yaml", "--out", "run", *(f"--set={entry}" for entry in workload.sets)]
-    return measure([sys.executable, "-m", *command], folder, BENCHLOCK_CACHE=str(folder / "cache"))
+def write_generation_task(folder: Path, prompt: str, generate: dict) -> None:
+    """The same question answering for both, on the folder's `rows.jsonl`."""
+    scenario = {"source": {"file": "rows.jsonl"}, "prompt": prompt, "answer": "{{ answer }}", "generate": generate}
+    (folder / "spec.yaml").write_text(json.dumps({"scenarios": {"own": scenario | {"metrics": ["substring_match"]}}}))
+    task = {
+        "dataset_kwargs": {"data_files": {"test": str(folder / "rows.jsonl")}},
+        "test_split": "test",
+        "output_type": "generate_until",
+        "doc_to_text": prompt,
+        "doc_to_target": "{{ answer }}",
+        "generation_kwargs": {"until": generate["stop"], "max_gen_toks": generate["max_tokens"], "do_sample": False},
+        "metric_list": [{"metric": "exact_match", "aggregation": "mean", "higher_is_better": True}],
+    }
+    write_task(folder, task)
+
+
+def shortened(workload: Workload, items: int | None) -> Workload:
+    """With only so many of the items that are scored, which are the first split."""
+    split, (file, rows) = next(iter(workload.splits.items()))
+    fewer = slice(None, items * (rows.step or 1), rows.step) if items else rows
+    return replace(workload, splits=workload.splits | {split: (file, fewer)})
+
+
+def run_benchlock(folder: Path, *arguments: str, dtype: str = "float32") -> Measurement:
+    """With a cold cache."""
+    command = ["benchlock", "run", *arguments, "--model", MODEL, "--dtype", dtype, "--device", "cpu", "--out", "run"]
+    return measure([sys.executable, "-m", *command], folder, BENCHLOCK_CACHE=tempfile.mkdtemp(dir=folder))
 
 
 def run_harness(batch_size: int, folder: Path) -> Measurement:
@@ -121,35 +179,45 @@ def agreement(folder: Path, batch_size: int | str) -> tuple[str, bool]:
     return f"{len(pairs)} items, log-probabilities within {gap:.1e}", gap <= TOLERANCE
 
 
-def compare(name: str, batch_sizes: list[int] | None) -> bool:
-    workload = WORKLOADS[name]
+def race(name: str, folder: Path, arguments: list[str], batch_sizes: list[int], target: float) -> tuple[bool, float]:
+    """Whether benchlock agrees and is as much faster as it should be, and its memory as a share of the harness's."""
+    ours = run_benchlock(folder, *arguments)
+    print(f"{name}: benchlock {ours}", flush=True)
+    theirs = {}
+    for size in batch_sizes:
+        theirs[size] = run_harness(size, folder)
+        print(f"{name}: harness at batch size {size} {theirs[size]}", flush=True)
+    best = min(theirs, key=lambda size: theirs[size].seconds)
+    verdict, agrees = agreement(folder, best)
+    speed, memory = theirs[best].seconds / ours.seconds, ours.peak_bytes / theirs[best].peak_bytes
+    print(f"{name}: {speed:.2f}x faster (target {target}x), {memory:.2f}x the memory; {verdict}\n", flush=True)
+    return agrees and speed >= target, memory
+
+
+def compare(name: str, batch_sizes: list[int] | None, items: int | None) -> bool:
+    workload = shortened(WORKLOADS[name], items)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         prepare(workload, folder)
-        ours = run_benchlock(workload, folder)
-        print(f"{name}: benchlock {ours}", flush=True)
-        theirs = {}
-        for size in batch_sizes or workload.batch_sizes:
-            theirs[size] = run_harness(size, folder)
-            print(f"{name}: harness at batch size {size} {theirs[size]}", flush=True)
-        best = min(theirs, key=lambda size: theirs[size].seconds)
-        verdict, agrees = agreement(folder, best)
-    speed, memory = theirs[best].seconds / ours.seconds, ours.peak_bytes / theirs[best].peak_bytes
-    print(f"{name}: {speed:.2f}x faster (target {workload.target}x), {memory:.2f}x the memory; {verdict}\n", flush=True)
-    return agrees and speed >= workload.target and memory <= 1
+        is_met, memory = race(name, folder, workload.arguments, batch_sizes or workload.batch_sizes, workload.target)
+    return is_met and memory <= 1
+
+
+def fetch_model() -> None:
+    """So that no download is timed."""
+    snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    packages = ", ".join(f"{name} {version(name)}" for name in ("lm_eval", "transformers", "torch"))
+    print(f"{MODEL} on {os.cpu_count()} {platform.machine()} cores; {packages}\n", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--batch-sizes", nargs="+", type=int, help="to try for the harness")
+    parser.add_argument("--items", type=int, help="fewer than the full size, to try the script")
     arguments = parser.parse_args()
-    if not Mirror.read(SAMPLES).root.is_dir():
-        parser.error(f"the sample data is missing: see `root` in {SAMPLES}")
-    snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-    packages = ", ".join(f"{name} {version(name)}" for name in ("lm_eval", "transformers", "torch"))
-    print(f"{MODEL} on {os.cpu_count()} {platform.machine()} cores; {packages}\n", flush=True)
-    results = [compare(name, arguments.batch_sizes) for name in arguments.only]
+    fetch_model()
+    results = [compare(name, arguments.batch_sizes, arguments.items) for name in arguments.only]
     sys.exit(0 if all(results) else 1)
 
 

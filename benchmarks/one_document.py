@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 import benchlock
-from against_harness import MODEL, agreement, run_harness
-from measuring import measure, sample_folder
+from against_harness import MODEL, race, write_generation_task
+from measuring import sample_folder
 
 TARGET = 8
 QUESTIONS = 20
@@ -21,7 +21,7 @@ MAX_TOKENS = 16
 def prepare(folder: Path, tokens: int) -> None:
     """The document is cut once, and both tools get the same rows."""
     source = {"file": str(sample_folder() / "narrativeqa/test.parquet")}
-    asking = {"generate": {"max_tokens": MAX_TOKENS, "stop": "\n"}, "metrics": ["substring_match"]}
+    asking = {"generate": {"max_tokens": MAX_TOKENS, "stop": ["\n"]}, "metrics": ["substring_match"]}
     cutting = asking | {
         "source": source,
         "where": "{{ 'Age of Innocence' in document.summary.title }}",
@@ -40,22 +40,7 @@ def prepare(folder: Path, tokens: int) -> None:
         json.dumps({"story": story, "answer": gold[0], **json.loads(fields)}) for story, fields, gold in rows.rows()
     )
     (folder / "rows.jsonl").write_text("\n".join(lines))
-    prompt = "{{ story }}\n\nQuestion: {{ question }}\nAnswer:"
-    scenario = asking | {"source": {"file": "rows.jsonl"}, "prompt": prompt, "answer": "{{ answer }}"}
-    (folder / "spec.yaml").write_text(json.dumps({"scenarios": {"document": scenario}}))
-    task = {
-        "task": "side_by_side",
-        "dataset_path": "json",
-        "dataset_kwargs": {"data_files": {"test": str(folder / "rows.jsonl")}},
-        "test_split": "test",
-        "output_type": "generate_until",
-        "doc_to_text": prompt,
-        "doc_to_target": "{{ answer }}",
-        "generation_kwargs": {"until": ["\n"], "max_gen_toks": MAX_TOKENS, "do_sample": False},
-        "metric_list": [{"metric": "exact_match", "aggregation": "mean", "higher_is_better": True}],
-    }
-    (folder / "tasks").mkdir()
-    (folder / "tasks" / "task.yaml").write_text(json.dumps(task))
+    write_generation_task(folder, "{{ story }}\n\nQuestion: {{ question }}\nAnswer:", asking["generate"])
 
 
 def main() -> None:
@@ -66,18 +51,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         prepare(folder, arguments.tokens)
-        command = ["benchlock", "run", "spec.yaml", "--model", MODEL, "--dtype", "float32", "--device", "cpu"]
-        ours = measure([sys.executable, "-m", *command, "--out", "run"], folder, BENCHLOCK_CACHE=str(folder / "cache"))
-        print(f"one document: benchlock {ours}", flush=True)
-        theirs = {}
-        for size in arguments.batch_sizes:
-            theirs[size] = run_harness(size, folder)
-            print(f"one document: harness at batch size {size} {theirs[size]}", flush=True)
-        best = min(theirs, key=lambda size: theirs[size].seconds)
-        verdict, agrees = agreement(folder, best)
-    speed = theirs[best].seconds / ours.seconds
-    print(f"one document: {speed:.2f}x faster (target {TARGET}x); {verdict}")
-    sys.exit(0 if agrees and speed >= TARGET else 1)
+        is_met, _ = race("one document", folder, ["spec.yaml"], arguments.batch_sizes, TARGET)
+    sys.exit(0 if is_met else 1)
 
 
 if __name__ == "__main__":
