@@ -14,7 +14,15 @@ from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_frozen.hashing import canonical, digest_of_set, present
 from benchlock_frozen.responses import RESPONSE_SCHEMA, STATUSES, Response
 from benchlock_frozen.scores import ITEM_SCORES, SCORES, VERDICTS
-from benchlock_frozen.tables import ROW_GROUP_ROWS, frame_of, has_column, read_table, records, write_table
+from benchlock_frozen.tables import (
+    ROW_GROUP_ROWS,
+    frame_of,
+    frame_of_lines,
+    has_column,
+    read_table,
+    records,
+    write_table,
+)
 
 RUN = "run.json"
 RESPONSES = "responses.parquet"
@@ -184,11 +192,11 @@ class RunWriter:
 
 
 def _frame(rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:
-    """polars builds nested columns several times faster from JSON, which has no word for an impossible choice."""
+    """The quick way is through JSON, which has no word for the log-probability of an impossible choice."""
     lines = b"\n".join(map(canonical, rows))
     if not rows or b"-Infinity" in lines:
         return frame_of(rows, RESPONSE_SCHEMA)
-    return pl.read_ndjson(lines, schema=RESPONSE_SCHEMA)
+    return frame_of_lines(lines, RESPONSE_SCHEMA)
 
 
 def _scan(paths: list[Path]) -> pl.LazyFrame:

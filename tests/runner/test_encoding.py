@@ -112,6 +112,7 @@ def test_generation_ends_at_the_first_stop_of_the_final_answer(text, stop, expec
         (["<think>", "A", "</think>", "\n", " hello", "</s>"], (), [4]),
         (["\n"], ("\n",), [0]),
         (["</s>"], (), [0]),
+        (["y", "<pad>", "</s>"], (), [0, 1]),
         (["<think>", "A", "</s>"], (), None),
     ],
 )

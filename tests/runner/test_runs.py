@@ -14,7 +14,8 @@ from safetensors.torch import load_file, save_file
 import benchlock
 from benchlock_frozen.journal import open_journal
 from benchlock_frozen.responses import Output
-from benchlock_runner.execution.engines.transformers import engine
+from benchlock_runner.execution.engine import EngineSettings
+from benchlock_runner.execution.engines.transformers import engine, hardware
 from support import CHOICES, ROWS, cli, command, error_of, journal_rows, read_json, tree_bytes
 from tiny_models import make_model, make_tokenizer
 
@@ -125,6 +126,18 @@ def test_a_fully_cached_run_needs_no_model_library(project, run, tiny):
     call = f"benchlock.run('frozen', {str(tiny.folder())!r}, 'run', device='cpu')"
     script = f"import sys, benchlock; {call}; print({{'torch', 'transformers', 'datasets'}} & set(sys.modules))"
     assert command("python", "-c", script).stdout.strip() == "set()"
+
+
+def test_on_a_gpu_too_the_cache_is_found_without_torch(project, tiny, monkeypatch):
+    monkeypatch.setattr(hardware, "DEVICES", project.write("dev/nvidia0", "").parent)
+    monkeypatch.setattr(hardware, "version", lambda package: "2.13.0")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    make_model("llama").bfloat16().save_pretrained("half")
+    assert hardware.choose_device("auto") == "cuda"
+    for name in ("torch", "transformers"):
+        monkeypatch.setitem(sys.modules, name, None)  # so that importing it fails
+    identity = engine.TransformersEngine(EngineSettings("half")).identity
+    assert (identity["device"], identity["dtype"]) == ("cuda", "bfloat16")
 
 
 @pytest.mark.parametrize("keys", [{}, CHOICES])

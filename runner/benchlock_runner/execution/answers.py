@@ -31,14 +31,17 @@ def read_answer(raw: str, stop: Sequence[str], reasoning_end: str | None, finish
     )
 
 
-def answer_logprob(output: Output, logprobs: Sequence[float], spelt: Callable[[int], str]) -> float | None:
+def answer_logprob(
+    output: Output, logprobs: Sequence[float], written: int, spelt: Callable[[int], str]
+) -> float | None:
     """The sum over the tokens that wrote any of the final answer. An empty answer has the token that ended it.
 
-    `spelt` gives the text of the first so many tokens. None if there is no answer, or the tokens do not spell it.
+    `written` counts the tokens before an end token, and `spelt` gives the text of the first so many.
+    None if there is no answer, or the tokens do not spell it.
     """
     if output.text is None or output.reasoning_finished is False:
         return None
-    whole, start = spelt(len(logprobs)), 0
+    whole, start = spelt(written), 0
     if output.reasoning_finished:
         start = min((whole.index(end) + len(end) for end in REASONING_TAGS.values() if end in whole), default=0)
     if output.reasoning_finished or not whole.startswith(output.text):  # whitespace before it has been dropped
@@ -48,12 +51,11 @@ def answer_logprob(output: Output, logprobs: Sequence[float], spelt: Callable[[i
 
     def covering(characters: int) -> int:
         """By content, since a character's first bytes are spelt as a whole one."""
-        return bisect_left(
-            range(len(logprobs) + 1), True, key=lambda count: spelt(count).startswith(whole[:characters])
-        )
+        return bisect_left(range(written + 1), True, key=lambda count: spelt(count).startswith(whole[:characters]))
 
     first = covering(start) if start else 0
     if first and len(spelt(first)) > start:
         first -= 1
-    own = logprobs[first : max(covering(start + len(output.text)), first + 1)]
+    end = start + len(output.text)
+    own = logprobs[first : max(written if end == len(whole) else covering(end), first + 1)]
     return float(sum(own)) if own else None

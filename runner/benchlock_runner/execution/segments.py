@@ -45,7 +45,7 @@ class Segment:
                 else:
                     places[task.position if task.earlier_turns else 0].append((number, index))
         for turn in sorted(places):
-            yield {place: task for place in places[turn] if (task := self._ready(place))}
+            yield {place: ready for place in places[turn] if (ready := self._ready(place))}
 
     def responses(self) -> Iterator[tuple[Adapted, Response]]:
         for number, entry in enumerate(self._adapted):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from benchlock_frozen.errors import BenchlockError, Problem, warn
 from benchlock_frozen.hashing import digest
@@ -41,7 +42,8 @@ class Session:
         """If `instances` are more than one segment, they are read several times."""
         self._engine = engine
         self.chat = chat or not engine.capabilities.flat_text
-        self._read = lambda: (adapt(instance, engine, chat, generate_choices) for instance in instances)
+        self._source = instances
+        self._adapt = partial(adapt, engine=engine, chat=chat, generate_choices=generate_choices)
         self._only_portion: Sequence[Adapted] | None = None
         self._instances = self._requests = self._cached = self._computed = self._stored = 0
         self._has_turns = self._has_labels = False
@@ -95,7 +97,7 @@ class Session:
     def _take_stock(self) -> None:
         """Reads every instance, so that damage shows before any work. With nothing to ask, there is no run."""
         can_ask = False
-        for number, portion in enumerate(portions(self._read())):
+        for number, portion in enumerate(self._portions()):
             self._only_portion = None if number else portion
             for entry in portion:
                 self._instances += 1
@@ -113,8 +115,11 @@ class Session:
         for problem in self._unserved.values():
             say(f"{problem.cause}, so it will be unavailable; {problem.hint}")
 
+    def _portions(self) -> Iterator[list[Adapted]]:
+        return portions(map(self._adapt, self._source))
+
     def _segments(self) -> Iterator[Segment]:
-        return map(Segment, [self._only_portion] if self._only_portion else portions(self._read()))
+        return map(Segment, [self._only_portion] if self._only_portion else self._portions())
 
     def _key(self, task: Task) -> str:
         """Only an engine that is cached promises the same answer to the same request."""

@@ -66,5 +66,7 @@ class Draft:
             output,
             raw_text=self._decoder.text(tokens, raw=True),
             output_tokens=len(self.tokens),
-            text_logprob=answer_logprob(output, self._logprobs, lambda count: self._decoder.text(tokens[:count])),
+            text_logprob=answer_logprob(
+                output, self._logprobs, len(tokens), lambda count: self._decoder.text(tokens[:count])
+            ),
         )

@@ -17,7 +17,7 @@ def rolling_windows(start: Tokens, text: Tokens, size: int) -> list[ScoreJob]:
     Each window scores as many tokens as it can, after one of context. The last fills up with more context.
     """
     tokens = np.concatenate([start, text])
-    windows = []
+    windows: list[ScoreJob] = []
     first = len(start)
     while first < len(tokens):
         last = min(len(tokens), first + size if windows else max(size, first) + 1)

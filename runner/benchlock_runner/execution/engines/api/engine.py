@@ -19,7 +19,13 @@ from benchlock_frozen.runs import Provenance
 from benchlock_runner.execution.engine import Engine, EngineSettings, Finished, Workload
 from benchlock_runner.execution.engines.api.caller import Caller
 from benchlock_runner.execution.engines.api.endpoint import Endpoint, Provider
-from benchlock_runner.execution.engines.api.faults import MESSAGE_CHARACTERS, Fault, connection_fault, status_fault
+from benchlock_runner.execution.engines.api.faults import (
+    MESSAGE_CHARACTERS,
+    NO_COMPLETIONS,
+    Fault,
+    connection_fault,
+    status_fault,
+)
 from benchlock_runner.execution.engines.api.options import Options
 from benchlock_runner.execution.engines.api.replies import refused
 from benchlock_runner.execution.engines.api.schedule import Schedule
@@ -36,7 +42,7 @@ REVISION = 1
 SCATTER_AFTER = 8
 GIVE_UP_AFTER = 64
 _LOGPROBS = r"log.?prob"
-_NO_SCORING = rf"{_LOGPROBS}|\becho\b|is a chat model|not a completion model|^HTTP 40[45]"
+_NO_SCORING = rf"{_LOGPROBS}|\becho\b|{NO_COMPLETIONS}"
 _NO_BLANKS = r"^HTTP 400.*(?:empty|whitespace)"
 _OURS = re.compile(
     "model|prompt|messages|contents|system|stream|n|echo|(response)?logprobs|temperature|top_?[pk]|seed"
@@ -74,7 +80,7 @@ class ApiEngine(Engine):
         self._has_answered = self._has_scored = False
         self._asks_logprobs = options.text_logprobs and self.gives_text_logprobs
         self._no_scoring: Output | None = None  # set once the server shows that it gives no log-probabilities
-        self._remarks: list[str] = []
+        self._remarks: set[str] = set()
 
     @abstractmethod
     def _connect(self, key: str) -> Any:
@@ -170,7 +176,7 @@ class ApiEngine(Engine):
                     portal.call(self._disconnect)
         finally:
             self._usage.cost = self._options.cost(self._usage)
-            for remark in self._remarks:
+            for remark in sorted(self._remarks):
                 progress.note(remark)
             if self._caller.retries:
                 progress.note(f"{self._caller.retries:,} calls were tried again")
@@ -214,7 +220,7 @@ class ApiEngine(Engine):
                 raise
         output = await self._answer(task, prefix, False)
         self._asks_logprobs = False
-        self._remarks.append("the server gives no log-probabilities with this model's answers")
+        self._remarks.add("the server gives no log-probabilities with this model's answers")
         return output
 
     @property
@@ -223,16 +229,16 @@ class ApiEngine(Engine):
 
     def _faulty(self, task: Task, fault: Fault) -> Output:
         message = self._endpoint.without_key(fault.message)[:MESSAGE_CHARACTERS]
+        hint = fault.hint and fault.hint.format(key_env=self._endpoint.key_env)
         if fault.kind in ("setup", "doubtful") and not (task.decoding or self._has_scored) and fault.says(_NO_SCORING):
-            hint = f"; {fault.hint}" if fault.hint and "{" not in fault.hint else ""
-            self._no_scoring = self._no_scoring or Output(status="unavailable", error=message + hint)
+            reason = "; ".join(filter(None, (message, hint)))
+            self._no_scoring = self._no_scoring or Output(status="unavailable", error=reason)
             return self._no_scoring
         if task.position and fault.says(_NO_BLANKS) and _has_blank_reply(task):
             return Output(status="skipped", error="an earlier turn's reply is empty, which the API does not take")
         self._streak += fault.kind not in ("filtered", "too_long")
         is_hopeless = fault.kind == "doubtful" or (fault.kind == "request" and self._has_given_up)
         if fault.kind == "setup" or (is_hopeless and not self._has_answered):
-            hint = fault.hint and fault.hint.format(key_env=self._endpoint.key_env)
             raise BenchlockError(f"{self.settings.model} at {self._endpoint.url}: {message}", hint) from None
         if fault.kind == "filtered":
             return refused("filtered", message)

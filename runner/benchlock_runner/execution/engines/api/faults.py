@@ -14,13 +14,13 @@ Kind = Literal["passing", "unreachable", "limited", "request", "too_long", "filt
 MESSAGE_CHARACTERS = 400
 _REJECTED = r"(?:unsupported|not support|unrecognized|unexpected|unknown|deprecated|not permitted)"
 _SAMPLING = r"\b(?:temperature|top_p|top_k|seed)\b"
-CHAT_HINT = "add --chat"
+NO_COMPLETIONS = r"is a chat model|not a completion model|^HTTP 40[45]"
 _KEY_HINT = "check the key in {key_env}, and that it may use this model"
 # Providers report these under several statuses, so they are known by their words.
 _SETUP = {
     r"api.key.(?:not.valid|invalid|expired)|(?:invalid|incorrect).api.key": _KEY_HINT,
     r"insufficient_quota|credit balance|api usage limits|location is not supported": "check the account",
-    r"is a chat model|not a completion model": CHAT_HINT,
+    r"is a chat model|not a completion model": "add --chat",
     r"default chat template is no longer allowed": "leave out --chat",
     r"'echo' and 'logprobs'": "add --generate-choices",
     r"model_not_(?:found|available)|server is pinned to": "check --model",

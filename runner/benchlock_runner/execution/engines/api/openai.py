@@ -17,7 +17,7 @@ from benchlock_runner.execution.engine import Capabilities, Finished, Workload
 from benchlock_runner.execution.engines.api.echoes import Echo, likelihoods, window_likelihood
 from benchlock_runner.execution.engines.api.endpoint import Provider
 from benchlock_runner.execution.engines.api.engine import ApiEngine
-from benchlock_runner.execution.engines.api.faults import CHAT_HINT, Fault
+from benchlock_runner.execution.engines.api.faults import NO_COMPLETIONS, Fault
 from benchlock_runner.execution.engines.api.listing import Listing, ask_listing
 from benchlock_runner.execution.engines.api.replies import answered, count, refused, unfinished, with_text_logprob
 from benchlock_runner.execution.engines.api.rolling import TextCutter
@@ -45,7 +45,7 @@ class OpenAIEngine(ApiEngine):
     capabilities = Capabilities(loglikelihood=True, rolling=True)
     provider = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",), "openai")
     _limit_key = "max_tokens"
-    _is_chat_only = False
+    _takes_flat_text: bool | None = None  # None: not yet known
 
     @cached_property
     def _listing(self) -> Listing | None:
@@ -184,16 +184,21 @@ class OpenAIEngine(ApiEngine):
     async def _write(self, task: Task, prefix: int, with_logprobs: bool) -> tuple[Any, Output]:
         """A chat-only model gets a prompt that must stay flat as engines without flat text do: as one message."""
         must_stay_flat = task.request.chat == "never"
-        if not (task.chat or (must_stay_flat and self._is_chat_only)):
+        if task.chat:
+            return await self._chat(task, prefix, with_logprobs)
+        if not (must_stay_flat and self._takes_flat_text is False):
             try:
-                return await self._complete(task, with_logprobs)
+                written = await self._complete(task, with_logprobs)
             except Fault as fault:
-                if not (must_stay_flat and fault.hint == CHAT_HINT):
+                if self._takes_flat_text or not (must_stay_flat and fault.says(NO_COMPLETIONS)):
                     raise
-            self._is_chat_only = True
-            self._remarks.append("the model takes no flat text, so each prompt that must stay flat goes as one message")
-        whole = task if task.chat else replace(task, request=as_messages(task.request), chat=True)
-        return await self._chat(whole, prefix, with_logprobs)
+            else:
+                self._takes_flat_text = True
+                return written
+        written = await self._chat(replace(task, request=as_messages(task.request), chat=True), prefix, with_logprobs)
+        self._takes_flat_text = False
+        self._remarks.add("the model takes no flat text, so each prompt that must stay flat goes as one message")
+        return written
 
     async def _complete(self, task: Task, with_logprobs: bool, sends_stops: bool = True) -> tuple[Any, Output]:
         """A base model would run on, so the server gets the stops, unless it would apply them to reasoning."""

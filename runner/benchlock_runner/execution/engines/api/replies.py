@@ -32,7 +32,8 @@ def with_text_logprob(output: Output, tokens: Sequence[tuple[Any, Any]]) -> Outp
         return output
     pieces = [_bytes(token) for token, _ in tokens]
     logprobs = [value for _, value in tokens]
-    found = answer_logprob(output, logprobs, lambda count: b"".join(pieces[:count]).decode(errors="replace"))
+    written = max((count for count, piece in enumerate(pieces, 1) if piece), default=0)  # an end token may be blank
+    found = answer_logprob(output, logprobs, written, lambda count: b"".join(pieces[:count]).decode(errors="replace"))
     return replace(output, text_logprob=found)
 
 

@@ -114,7 +114,7 @@ class CheckpointEngine(Engine):
         """Half precision is slow on most CPUs; elsewhere the checkpoint's own dtype is the default."""
         if self.settings.dtype != "auto":
             return self.settings.dtype
-        stored = "float32" if self.device == "cpu" else str(self._config.dtype).removeprefix("torch.")
+        stored = "float32" if self.device == "cpu" else str(self.checkpoint.stored_dtype())
         return stored if stored in DTYPES else "float32"
 
     @cached_property

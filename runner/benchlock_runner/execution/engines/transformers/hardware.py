@@ -6,11 +6,16 @@ import platform
 import re
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+from benchlock_frozen.cache import cache_folder
 from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.hashing import digest
 
 GIB = 2**30
+DEVICES = Path("/dev")
+_GPU_NODES = ("nvidia*", "nvhost*", "nvgpu", "kfd", "dxg")  # NVIDIA, Jetson, AMD, and any under WSL
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,23 @@ def choose_device(requested: str) -> str:
         if not re.fullmatch(r"(cpu|cuda|mps)(:\d+)?", requested):
             raise BenchlockError(f"unknown device {requested!r}", "use auto, cpu, cuda, cuda:N or mps")
         return requested
-    if version("torch").endswith("+cpu"):  # spares a fully cached run the import
+    return _detected_device()
+
+
+def _detected_device() -> str:
+    """A fully cached run should not import torch, so an accelerator that torch has found is remembered."""
+    nodes = sorted(path.name for pattern in _GPU_NODES for path in DEVICES.glob(pattern))
+    if version("torch").endswith("+cpu") or (platform.system() == "Linux" and not nodes):
         return "cpu"
+    visible = {name: value for name, value in os.environ.items() if name.endswith("_VISIBLE_DEVICES")}
+    memo = cache_folder("devices") / digest([version("torch"), platform.node(), nodes, visible])
+    if memo.is_file() and (known := memo.read_text()) in ("cuda", "mps"):
+        return known
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    found = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    memo.write_text(found)
+    return found
 
 
 def input_device(model: Any) -> Any:
