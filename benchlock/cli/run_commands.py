@@ -178,11 +178,3 @@ def show_command(
     settings = compiling(sets, limit, mirror, allow_code, locked)
     frame = benchlock.show(target, id, count=count, model=model, chat=chat, options=engine_options(options), **settings)
     printing.print_prompts(frame.to_dicts(), as_json)
-
-
-@app.command("list")
-def list_command(as_json: Json = False) -> None:
-    """List the library's benchmarks."""
-    from benchlock.listing import library_entries
-
-    printing.print_library(library_entries(), as_json)
