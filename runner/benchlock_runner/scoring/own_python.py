@@ -10,13 +10,13 @@ from typing import Any
 from benchlock_frozen.errors import BenchlockError, first_line
 from benchlock_frozen.extraction_steps import Code
 from benchlock_frozen.hashing import digest
-from benchlock_runner.scoring.sandbox.permission import require_permission
+from benchlock_runner.scoring.sandbox.permission import require_python
 
 
 @contextmanager
 def running(code: Code, subject: str) -> Iterator[Callable[..., Any]]:
     """Yields the function. Whatever fails within is the code's fault, and is said to have happened on `subject`."""
-    require_permission(subject)
+    require_python(subject)
     try:
         with redirect_stdout(sys.stderr):  # results alone go to stdout
             yield getattr(_module(code["text"]), code["name"])

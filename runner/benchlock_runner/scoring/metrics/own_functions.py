@@ -17,6 +17,7 @@ from benchlock_frozen.references import Reference
 from benchlock_runner.scoring.metrics.registry import Floats, Statistics, Weighed, aggregation, scorer
 from benchlock_runner.scoring.own_python import running
 from benchlock_runner.scoring.predictions import needed, predicted_index
+from benchlock_runner.scoring.sandbox.permission import is_allowed
 
 _ABSENT = object()  # the function's mapping has no entry for this item, which then does not count
 
@@ -47,6 +48,8 @@ def python_set(statistics: Statistics, aggregate: Code | None, **call: object) -
     items = [(row, json.loads(label)) for row, (label,) in enumerate(statistics.labels) if label]
 
     def score(weights: Floats) -> float:
+        if aggregate and not is_allowed():  # as when a comparison rebuilds the score
+            raise Unavailable("it runs the spec's Python, which only scoring with --allow-code does")
         # An item with several samples spreads its weight over their rows.
         copies = np.rint(weights / min(1.0, weights[weights > 0].min(initial=1.0))).astype(int)
         if not (taken := [item for row, item in items for _ in range(copies[row])]):

@@ -1,4 +1,4 @@
-"""`--allow-code` for metrics that run what a model wrote. Whatever scores without asking here is refused."""
+"""`--allow-code` for metrics that run a model's code or a spec's. Whatever scores without asking here is refused."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from contextvars import ContextVar
 
 from benchlock_frozen.benchmark import FrozenBenchmark
 from benchlock_frozen.catalogue import Metric
+from benchlock_frozen.catalogue.imported import runs_python
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.judges import with_defaults
 from benchlock_frozen.plugins import metric_info
@@ -28,6 +29,9 @@ def permitting_code(benchmark: FrozenBenchmark | None, allowed: bool) -> Iterato
     uses = _code_metrics(benchmark) if benchmark else []
     if uses and not allowed:
         raise _refusal(uses[0][0])
+    for name, scenario in benchmark.scenarios.items() if benchmark and not allowed else ():
+        if any(map(runs_python, scenario.metrics.values())):
+            raise _python_refusal(name)
     options = [with_defaults(metric) for _, metric in uses]
     for language, limits in dict.fromkeys((o["language"], Limits(o["seconds"], o["megabytes"])) for o in options):
         check_compiler(language, limits)
@@ -41,6 +45,20 @@ def permitting_code(benchmark: FrozenBenchmark | None, allowed: bool) -> Iterato
 def require_permission(scenario: str) -> None:
     if not _ALLOWED.get():
         raise _refusal(scenario)
+
+
+def is_allowed() -> bool:
+    return _ALLOWED.get()
+
+
+def require_python(subject: str) -> None:
+    if not _ALLOWED.get():
+        raise _python_refusal(subject)
+
+
+def _python_refusal(subject: str) -> BenchlockError:
+    hint = "read it, in the spec's files or in manifest.json; if you trust it, pass --allow-code"
+    return BenchlockError(f"scoring {subject} runs Python that its spec names", hint)
 
 
 def _refusal(scenario: str) -> BenchlockError:
