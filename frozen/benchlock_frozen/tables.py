@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from json import loads
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,10 @@ def frame_of_lines(lines: bytes, schema: pl.Schema) -> pl.DataFrame:
 
     reading = json.ReadOptions(use_threads=False, block_size=len(lines))
     parsing = json.ParseOptions(pa.schema([(name, arrow(kind)) for name, kind in schema.items()]))
-    return pl.DataFrame(json.read_json(pa.BufferReader(lines), reading, parsing))
+    try:
+        return pl.DataFrame(json.read_json(pa.BufferReader(lines), reading, parsing))
+    except pa.ArrowInvalid:  # it takes no line of more than a million bytes, whatever the block's size
+        return frame_of(map(loads, lines.splitlines()), schema)
 
 
 def write_table(path: Path, frame: pl.DataFrame) -> None:

@@ -117,3 +117,10 @@ def test_an_interrupted_swap_is_undone(project, monkeypatch):
 def test_two_writers_cannot_share_a_folder(project):
     with publishing(Path("frozen"), []):
         assert "another benchlock process" in project.error()
+
+
+def test_a_prompt_and_an_answer_of_more_than_a_megabyte_are_stored(project):
+    text = "word " * 210_000
+    benchmark = project.compile([{"q": text, "a": text}])
+    assert benchmark.instances()["prompt"].to_list() == [f"Q: {text}\nA:"]
+    assert project.replay(benchmark, [text]).scores()["value"].to_list() == [1.0]
