@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from json import loads
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +42,7 @@ def frame_of_lines(lines: bytes, schema: pl.Schema) -> pl.DataFrame:
     try:
         return pl.DataFrame(json.read_json(pa.BufferReader(lines), reading, parsing))
     except pa.ArrowInvalid:  # it takes no line of more than a million bytes, whatever the block's size
-        return frame_of(map(loads, lines.splitlines()), schema)
+        return pl.read_ndjson(lines, schema=schema)
 
 
 def write_table(path: Path, frame: pl.DataFrame) -> None:
