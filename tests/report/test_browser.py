@@ -89,7 +89,7 @@ def test_a_readers_visit(page):
 
     page.locator("#b1-label-errors").get_by_role("button", name="qa/canberra").click()
     expect(rows.locator(".gold")).to_contain_text("Sydney")
-    page.locator("#b1-scores [data-scenario=parity][data-run='1']").click()
+    page.locator("#b1-scores [data-metric=accuracy][data-run='1']").click()
     expect(count).to_have_text("40 of 100 instances")
     expect(panel.locator("[name=first] option:checked")).to_have_text("weak")
 

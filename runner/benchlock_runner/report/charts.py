@@ -20,7 +20,8 @@ def libraries() -> str:
     """Vega, Vega-Lite and Vega-Embed as one script, made from the copies inside vl-convert."""
     major, minor, _ = alt.VEGALITE_VERSION.split(".")
     wanted = f"{major}.{minor}"
-    return vl_convert.javascript_bundle(vl_version=wanted if wanted in vl_convert.get_vegalite_versions() else None)
+    version = wanted if wanted in vl_convert.get_vegalite_versions() else None
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version)
 
 
 def specification(chart: Chart) -> Spec:

@@ -11,6 +11,7 @@ import polars as pl
 from benchlock_frozen.instances import Instance, InstanceSet, Request
 from benchlock_frozen.judges import SOLE_CALL
 from benchlock_frozen.responses import Output
+from benchlock_frozen.tables import records
 from benchlock_frozen.verdicts import Verdict, read_verdicts
 from benchlock_runner.comparison.scored_runs import ScoredRun
 from benchlock_runner.report.boards import Board
@@ -81,7 +82,11 @@ class InstanceReader:
         self._runs = runs
         self._longest = longest
         self._suspects = {suspect.id for suspect in board.suspects}
-        self._prompts = dict(self._read_prompts(board.prompts, wanted)) if board.prompts else {}
+        self._questions: dict[str, str] = {}
+        self._prompts: dict[str, list[Prompt]] = {}
+        for instance in _instances(board.prompts, wanted) if board.prompts else ():
+            self._questions[instance.id] = _question(instance.requests[0])
+            self._prompts[instance.id] = [self._prompt(request, instance.id) for request in instance.requests]
 
     def read(self, batch: pl.DataFrame) -> list[ShownInstance]:
         """`batch` has `position`, `id`, `scenario` and `gold`."""
@@ -91,7 +96,8 @@ class InstanceReader:
                 position,
                 name,
                 scenario,
-                *self._prompts.get(name, (None, None)),
+                self._questions.get(name),
+                self._prompts.get(name),
                 [self._short(text, name) for text in gold or ()] or None,
                 name in self._suspects or None,
                 [by_id[name] for by_id in results],
@@ -110,15 +116,6 @@ class InstanceReader:
 
     def _optional(self, text: str | None, name: str) -> str | None:
         return text and self._short(text, name)
-
-    def _read_prompts(
-        self, instances: InstanceSet, wanted: pl.Series
-    ) -> Iterator[tuple[str, tuple[str, list[Prompt]]]]:
-        for frame in (frame for scenario in instances.scenarios for frame in instances.frames(scenario)):
-            for record in frame.drop("prompt").filter(pl.col("id").is_in(wanted.implode())).iter_rows(named=True):
-                instance = Instance.from_record(record)
-                prompts = [self._prompt(request, instance.id) for request in instance.requests]
-                yield instance.id, (_question(instance.requests[0]), prompts)
 
     def _prompt(self, request: Request, name: str) -> Prompt:
         start = max((index + 1 for index, part in enumerate(request.parts) if part.reply is not None), default=0)
@@ -173,6 +170,12 @@ class RunTables:
         if self.outputs is not None:
             is_cut = pl.col("outputs").list.eval(pl.element().struct.field("cut_tokens") > 0).list.any()
             self.faulty.update(self.outputs.filter(is_cut)["id"])
+
+
+def _instances(instances: InstanceSet, wanted: pl.Series) -> Iterator[Instance]:
+    is_wanted = pl.col("id").is_in(wanted.implode())
+    frames = (frame for scenario in instances.scenarios for frame in instances.frames(scenario))
+    return map(Instance.from_record, records(frame.drop("prompt").filter(is_wanted) for frame in frames))
 
 
 def _item_scores(run: ScoredRun) -> pl.DataFrame:

@@ -51,7 +51,7 @@ class Packed:
 
 def pack_all(boards: Sequence[Board], room: int) -> list[Packed]:
     """The smallest board goes first, and leaves to the others what it does not need."""
-    packed = {}
+    packed: dict[int, Packed] = {}
     for index in sorted(range(len(boards)), key=lambda index: boards[index].size * len(boards[index].runs)):
         packed[index] = _pack(boards[index], room // (len(boards) - len(packed)))
         room -= packed[index].size
