@@ -3,11 +3,12 @@
 from dataclasses import asdict
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Typer
 
-from benchlock.cli.app import app
 from benchlock.cli.arguments import Json
 from benchlock.cli.printing import print_json, print_line
+
+app = Typer()
 
 
 @app.command("list")
