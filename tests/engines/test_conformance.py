@@ -32,7 +32,7 @@ WRITING = {
     "chat": _WRITTEN | {"generate": {"max_tokens": LIMIT}, "shots": {"count": 1}, "chat": {"mode": "always"}},
     "sampled": _WRITTEN | {"generate": {"max_tokens": LIMIT, "temperature": 1.5, "samples": 3}},
     "turns": _WRITTEN
-    | {"prompt": None, "turns": ["{{ q }}", "Why?"], "generate": {"max_tokens": LIMIT}, "chat": {"mode": "always"}},
+    | {"prompt": None, "turns": ["So: {{ q }}", "Why?"], "generate": {"max_tokens": LIMIT}, "chat": {"mode": "always"}},
 }
 SCORING = {
     "letters": _CHOSEN | {"choices": ["a", "b", "c"]},
@@ -156,7 +156,7 @@ def test_greedy_texts_are_those_of_a_plain_generate(subject, plain):
 def test_a_second_turn_follows_the_models_own_reply(subject, plain):
     talks = [outputs for scenario, _, outputs in subject.answers("writing") if scenario == "turns"]
     for row, (first, second) in zip(ROWS, talks, strict=True):
-        said = [("user", row["q"]), ("assistant", first["text"]), ("user", "Why?")]
+        said = [("user", "So: " + row["q"]), ("assistant", first["text"]), ("user", "Why?")]
         messages = [{"role": role, "content": content} for role, content in said]
         says = plain.generate(messages, LIMIT)
         assert first["text"] == plain.generate(messages[:1], LIMIT).text
