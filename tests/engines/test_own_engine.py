@@ -12,7 +12,8 @@ from benchlock.engines import Engine, Output
 
 class Faulty(Engine):
     def execute(self, tasks, progress):
-        yield [(0, Output(text="answer 0\\nmore")), (1, Output())]
+        yield [(0, Output(text="answer 0\\nmore", text_logprob=-1)), (1, Output())]
+        yield [(2, Output(text="no", text_logprob=-1))]
         if self.settings.model == "repeats":
             yield [(0, Output(text="again"))]
 """
@@ -46,5 +47,6 @@ def test_an_engines_own_faults_do_not_pass_for_answers(project, install):
     project.compile(generate={"stop": ["\n"]})
     with pytest.warns(benchlock.BenchlockWarning, match="the engine gave no text"):
         result = benchlock.run("frozen", "m", "run", engine="mine", progress=False)
-    assert result.scores().select("value", "failed").row(0) == (1 / 8, 7)
+    assert result.scores().select("value", "failed").row(0) == (1 / 8, 6)
+    assert [own[0]["text_logprob"] for own in result.responses()["outputs"][:3]] == [None, None, -1]
     assert "twice" in error_of(benchlock.run, "frozen", "repeats", "other", engine="mine", progress=False)

@@ -31,8 +31,11 @@ def _checked(task: Task, output: Output) -> Output:
     for name in _TEXTS:  # JSON can carry half a surrogate pair, which no file can store
         if (text := getattr(output, name)) and not text.isascii():
             output = replace(output, **{name: text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")})
-    if output.text_logprob is not None and not -math.inf < output.text_logprob <= ROUNDING:
-        output = replace(output, text_logprob=None)
+    # A whole number would be stored as a float, and then no longer match its hash.
+    if (logprob := output.text_logprob) is not None:
+        output = replace(output, text_logprob=float(logprob) if -math.inf < logprob <= ROUNDING else None)
+    if output.logprobs:
+        output = replace(output, logprobs=list(map(float, output.logprobs)))
     if task.decoding and output.status == "ok" and output.raw_text is None:  # the text is as the model wrote it
         read = task.answer(output.text or "", output.finish_reason or "end")
         if read.text != output.text:  # so its log-probability is not the answer's
