@@ -182,15 +182,6 @@ def print_prompts(requests: Sequence[Mapping[str, Any]], as_json: bool) -> None:
                 print_line(f"--- {key}: {json.dumps(request[key], ensure_ascii=False)}", "cyan")
 
 
-def print_library(entries: Sequence[Mapping[str, str | None]], as_json: bool) -> None:
-    if as_json:
-        print_json(entries)
-    else:
-        print_table(
-            ["name", "description", "licence"], [], [[value or "" for value in entry.values()] for entry in entries]
-        )
-
-
 def print_diff(diff: "Diff", as_json: bool, as_markdown: bool) -> None:
     stdout = console()
     if as_json:
