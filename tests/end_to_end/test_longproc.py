@@ -89,6 +89,7 @@ def test_a_tier_is_the_mean_of_its_tasks(project, suite):
 
 
 @pytest.mark.parametrize(("tier", "tasks", "max_tokens"), [("0.5k", 5, 1024), ("2k", 6, 3072), ("8k", 5, 10240)])
+@pytest.mark.extended
 def test_a_tier_alone_has_the_same_items(project, suite, tier, tasks, max_tokens):
     alone = benchlock.compile(f"longproc/{tier}", "frozen", mirror=suite[1])
     assert gold(alone) == {id: text for id, text in gold(suite[0]).items() if f"tier={tier}/" in id}
