@@ -87,9 +87,7 @@ def run(
         elif score:
             _warn_of_lost_verdicts(Path(out))
     if failed := stored.counts["failed"]:
-        first = next(
-            output for response in stored.responses() for output in response.outputs if output.status == "failed"
-        )
+        first = next(output for response in stored.stream() for output in response.outputs if output.status == "failed")
         warn(f"{failed:,} instances failed; the first: {first.error}")
     return Run(out)
 

@@ -159,8 +159,14 @@ class FrozenBenchmark:
         return (frame.with_columns(fields=pl.lit(None, pl.String)) for frame in frames)
 
     def references(self, scenario: str) -> list[Reference]:
-        references = [Reference.from_record(record) for record in records(self.reference_frames(scenario))]
-        if digest_of_set(entry.digest() for entry in references) != self.scenarios[scenario].reference_hash:
+        return list(self.read_references(scenario))
+
+    def read_references(self, scenario: str) -> Iterator[Reference]:
+        """Reading them to the end also proves that they match the manifest."""
+        digests = []
+        for reference in map(Reference.from_record, records(self.reference_frames(scenario))):
+            digests.append(reference.digest())
+            yield reference
+        if digest_of_set(digests) != self.scenarios[scenario].reference_hash:
             cause = f"the references of {scenario} do not match their hash: they were edited or damaged"
             raise BenchlockError(cause, RESTORE_HINT, self.folder / REFERENCES / scenario_folder(scenario))
-        return references

@@ -9,7 +9,7 @@ from benchlock_frozen.errors import BenchlockError
 
 FORMAT = 1
 # A document lists under `requires` what a reader must understand to use the folder correctly.
-FEATURES = frozenset({"generate", "loglikelihood", "rolling", "replies", "perturbations"})
+FEATURES = frozenset({"generate", "loglikelihood", "rolling", "replies", "perturbations", "unavailable"})
 UPGRADE_HINT = "it was written by a newer benchlock; upgrade to read it"
 
 

@@ -144,6 +144,10 @@ class _Seal:
         if own := response.text_logprob_digest():
             self._text_logprob_digests.append(own)
 
+    @property
+    def has_unavailable(self) -> bool:
+        return "unavailable" in self._counts
+
     def record(self) -> dict[str, object]:
         return {
             "counts": dict(self._counts),
@@ -170,7 +174,14 @@ class RunWriter:
     def finish(self, benchmark: str, prompt_hash: str, chat: bool, provenance: Provenance) -> None:
         self._flush()
         self._join_parts()
-        run = {"requires": [], "benchmark": benchmark, "prompt_hash": prompt_hash, "chat": chat, **vars(provenance)}
+        requires = ["unavailable"] * self._seal.has_unavailable
+        run = {
+            "requires": requires,
+            "benchmark": benchmark,
+            "prompt_hash": prompt_hash,
+            "chat": chat,
+            **vars(provenance),
+        }
         write_document(self._folder / RUN, run | present(**self._seal.record()))
 
     def _flush(self) -> None:

@@ -1,6 +1,7 @@
 """Making and rescoring a run's folder: the one place where execution and scoring meet."""
 
 import shutil
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -90,7 +91,7 @@ def _keep_verdicts(folder: Path, staging: Path) -> None:
 
 def _copy(benchmark: FrozenBenchmark, target: Path) -> None:
     for name, scenario in benchmark.scenarios.items():  # whatever would stop the scoring should show before the run
-        benchmark.references(name)
+        deque(benchmark.read_references(name), maxlen=0)
         for metric in scenario.metrics.values():
             ItemScorer(metric)
     for name in (frozen.INSTANCES, frozen.REFERENCES):
