@@ -1,14 +1,34 @@
 """All commands under one program. Each reads its arguments, calls the API and prints the result."""
 
-from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
+from benchlock.cli import (
+    arena_commands,
+    comparison_commands,
+    exchange_commands,
+    family_commands,
+    library_commands,
+    project_commands,
+    report_commands,
+    review_commands,
+    run_commands,
+)
+
+_PANELS = {
+    "Run": [run_commands, library_commands],
+    "Review a benchmark": [review_commands],
+    "Read results": [comparison_commands, report_commands, family_commands, arena_commands],
+    "Set up and exchange": [project_commands, exchange_commands],
+}
+
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for path in sorted(Path(__file__).parent.glob("*_commands.py"), reverse=True):
-    app.add_typer(import_module(f"benchlock.cli.{path.stem}").app)
+for panel, modules in _PANELS.items():
+    for commands in (module.app for module in modules):
+        for entry in (*commands.registered_commands, *commands.registered_groups):
+            entry.rich_help_panel = panel
+        app.add_typer(commands)
 
 
 def _print_version(wanted: bool) -> None:
