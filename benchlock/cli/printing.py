@@ -35,9 +35,6 @@ def print_line(text: str, style: str | None = None) -> None:
     console().print(inert(text), style=style, soft_wrap=True)
 
 
-_print_table, _print_line = print_table, print_line
-
-
 def print_benchmark(folder: Path, as_json: bool) -> None:
     from benchlock_frozen.benchmark import FrozenBenchmark
 
