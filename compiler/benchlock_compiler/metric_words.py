@@ -27,7 +27,7 @@ class WordSource:
         return {}
 
     def words(self, rows: Iterable[Row]) -> dict[str, list[str]] | list[str]:
-        groups = defaultdict(list)
+        groups: dict[str, list[object]] = defaultdict(list)
         for row in rows:
             with naming(row):
                 if self.where is None or self.where.condition(row.fields):

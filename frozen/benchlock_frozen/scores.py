@@ -108,10 +108,16 @@ class Score:
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         counts = Counts(**{name: record[name] for name in Counts.__match_args__ if name in record})
         judge = {key: value for key, value in record.get("judge", {}).items() if key in JudgeReport.__match_args__}
-        optional = (record.get("answered_value"), tuple(record.get("range", SHARE)))
-        details = {name: record.get(name) for name in _DETAILS}
-        report = JudgeReport(**judge) if judge else None
-        return cls(record["value"], record["low"], record["high"], counts, *optional, report, **details)
+        return cls(
+            record["value"],
+            record["low"],
+            record["high"],
+            counts,
+            record.get("answered_value"),
+            tuple(record.get("range", SHARE)),
+            JudgeReport(**judge) if judge else None,
+            **{name: record.get(name) for name in _DETAILS},
+        )
 
 
 @dataclass(frozen=True)

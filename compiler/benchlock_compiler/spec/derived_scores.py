@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from benchlock_compiler.spec.tree import Node
-from benchlock_frozen.catalogue import CATALOGUE, SHARE, Form, Metric
+from benchlock_frozen.catalogue import CATALOGUE, SHARE, TEXT_FORMS, Form, Metric
 from benchlock_frozen.catalogue.uses import Worst
 from benchlock_frozen.errors import Problem, suggest
 from benchlock_frozen.plugins import metric_info
@@ -58,9 +58,11 @@ def _gap(gap: Metric, node: Node, means: Mapping[str, Metric], problems: list[Pr
     return replace(gap, options={**gap.options, "of": source, **span})
 
 
-def _says_right(metric: Metric) -> bool:
+def _says_right(metric: Metric, form: Form) -> bool:
     """Whether it marks one answer by itself, with no judge and no program to run."""
     info = metric_info(metric.name)
+    if form not in TEXT_FORMS:  # the confidence must be in the very choice that is marked
+        return metric.name in ("accuracy", "accuracy_norm")
     is_plain = info.pooling == "mean" and not (info.per_group or info.is_judged or info.runs_code)
     return is_plain and info.range == SHARE and bool(info.higher_is_better)
 
@@ -69,7 +71,7 @@ def _calibration(
     metric: Metric, node: Node, metrics: Mapping[str, Metric], form: Form, problems: list[Problem]
 ) -> Metric:
     """It reads answers and ranks choices as its score does, and holds that score's definition in place of its name."""
-    marks = [label for label, other in metrics.items() if _says_right(other)]
+    marks = [label for label, other in metrics.items() if _says_right(other, form)]
     label = metric.options.get("of", next(iter(marks), None))
     if label is None:
         name, options = ("exact_match", {"normalize": "words"}) if form == "generate" else ("accuracy", {})
@@ -87,7 +89,8 @@ def _calibration(
     own = {key: value for key, value in metric.options.items() if key != "rank_by"}
     own |= {"of": Metric(source.name, source.revision, source.options).record()}
     own |= {} if rank_by == "sum" else {"rank_by": rank_by}
-    return replace(metric, options=own, extract=metric.extract or source.extract, turn=metric.turn or source.turn)
+    shared = {key: getattr(metric, key) or getattr(source, key) for key in ("extract", "turn", "first_samples")}
+    return replace(metric, options=own, **shared)
 
 
 def _perturbed(nodes: Mapping[str, Node], means: list[str], has_variants: bool, problems: list[Problem]) -> list[str]:

@@ -14,12 +14,12 @@ from benchlock_frozen.runs import StoredRun
 class Efficiency:
     """Means over the requests that were answered, each sample being one. None where nothing was recorded."""
 
-    requests: int
-    input_tokens: float | None  # prompts and scored continuations, as if none were shared
-    output_tokens: float | None
-    seconds: float | None  # as observed, with whatever batching and sharing the run had
-    tokens_per_second: float | None
-    estimated_seconds: float | None  # if each request ran by itself
+    requests: int = 0
+    input_tokens: float | None = None  # prompts and scored continuations, as if none were shared
+    output_tokens: float | None = None
+    seconds: float | None = None  # as observed, with whatever batching and sharing the run had
+    tokens_per_second: float | None = None
+    estimated_seconds: float | None = None  # if each request ran by itself
 
 
 def efficiencies(run: StoredRun, profile: Profile | None, timed: bool) -> dict[str, Efficiency]:

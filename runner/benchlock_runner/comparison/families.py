@@ -79,7 +79,7 @@ def family_table(runs: Sequence[ScoredRun], profiles: Sequence[Profile] = (), ti
     for scenario in first.scores.scenarios:
         for family, label in _main_scores(first, scenario).items():
             cells += (_cell(run, scenario, family, label) for run in runs)
-        cells += _cost_cells(scenario, {run: own.get(scenario) for run, own in costs.items()})
+        cells += _cost_cells(scenario, {run: own.get(scenario, Efficiency()) for run, own in costs.items()})
     return FamilyTable(first.scores.benchmark, first.scores.version, [run.label for run in runs], cells, costs)
 
 
@@ -131,13 +131,13 @@ def _cell(run: ScoredRun, scenario: str, family: str, label: str) -> Cell:
     )
 
 
-def _cost_cells(scenario: str, costs: Mapping[str, Efficiency | None]) -> Iterator[Cell]:
+def _cost_cells(scenario: str, costs: Mapping[str, Efficiency]) -> Iterator[Cell]:
     """The best measure that any run has: the estimate, then observed time, then tokens."""
     measures: dict[str, dict[str, float | None]] = defaultdict(dict)
     for run, cost in costs.items():
-        measures["estimated_seconds"][run] = cost and cost.estimated_seconds
-        measures["seconds"][run] = cost and cost.seconds
-        measures["tokens"][run] = cost and cost.input_tokens and cost.input_tokens + (cost.output_tokens or 0)
+        measures["estimated_seconds"][run] = cost.estimated_seconds
+        measures["seconds"][run] = cost.seconds
+        measures["tokens"][run] = cost.input_tokens and cost.input_tokens + (cost.output_tokens or 0)
     for measure, values in measures.items():
         if any(value is not None for value in values.values()):
             for run, value in values.items():

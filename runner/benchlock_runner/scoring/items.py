@@ -140,8 +140,8 @@ class ItemScorer:
         value = sum(combined(list(map(self._value, each)), self._metric.samples) for each in turns) / len(turns)
         weight = sum(credit.weight for credit in credits) / len(credits)
         repeats = tuple(credit.repeats for credit in credits if isinstance(credit, RepeatedCredit))
-        kept = credits if self._info.pooling == "set" else ()
-        return ItemScore(reference, outcome, value, weight, credits[0].read, repeats, kept)
+        pooled = credits if self._info.pooling == "set" else ()
+        return ItemScore(reference, outcome, value, weight, credits[0].read, repeats, pooled)
 
     def _value(self, credit: Credit) -> float:
         return self._worst * credit.weight if credit.read is None else credit.value

@@ -18,7 +18,8 @@ def logits_of(confidences: Floats) -> Floats:
 
 def rescaled(logits: Floats, line: Floats) -> Floats:
     """`line` is the slope and the intercept."""
-    return 1 / (1 + np.exp(-np.clip(logits * line[0] + line[1], -500, 500)))
+    odds_against: Floats = np.exp(-np.clip(logits * line[0] + line[1], -500, 500))
+    return 1 / (1 + odds_against)
 
 
 class PlattFit:

@@ -43,7 +43,10 @@ def score_function(metric: Metric, rows: pl.DataFrame) -> Callable[[Floats], flo
         return lambda weights: None
     if metric_info(metric.name).pooling == "set":
         columns = rows.select("id", "trial", "numbers", "labels").iter_rows()
-        score = set_score(metric, [ItemStatistics(*row[:2], row[2] or (), row[3] or ()) for row in columns])
+        score = set_score(
+            metric,
+            [ItemStatistics(name, trial, numbers or (), labels or ()) for name, trial, numbers, labels in columns],
+        )
     else:
         score = _mean_score(metric, rows)
 

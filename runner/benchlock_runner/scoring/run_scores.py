@@ -90,6 +90,6 @@ def _summaries(
     for label, scored in scores.items():
         metric, summary = scenario.metrics[label], scenario.summary(label, scored)
         judge = None if metric.source else judge_of(metric)
-        report = judge and judge_report(judge, scored.items, verdicts.get(label, ()))
+        report = judge_report(judge, scored.items, verdicts.get(label, ())) if judge else None
         summaries[label] = replace(summary, score=replace(summary.score, judge=report))
     return summaries
