@@ -23,7 +23,7 @@ def recipe(scenario: Scenario, table: ItemTable, pool: ItemTable, length_inputs:
         scenario.choices,
         scenario.contexts,
         scenario.continuation,
-        *filter(None, [scenario.turns, scenario.baseline, scenario.listing and scenario.listing.option]),
+        *filter(None, [scenario.turns, scenario.baseline, scenario.listing.option if scenario.listing else None]),
     ]
     shot_settings = shots and [
         shots.count,

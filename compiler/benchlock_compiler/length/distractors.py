@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 
 from benchlock_compiler.draws import Draw, Ranking
-from benchlock_compiler.items import naming
+from benchlock_compiler.sources.model import naming
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Distractors, Scenario
 from benchlock_compiler.templates.environment import DRAW

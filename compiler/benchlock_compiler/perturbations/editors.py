@@ -25,7 +25,7 @@ def edit_of(perturbation: Perturbation, sources: SourceReader) -> edits.Edit | N
         case "contractions":
             return edits.contractions(words(english.CONTRACTIONS, ("expansion", "contraction")))
         case "expansions":
-            reverse = {short: (long,) for long, (short,) in english.CONTRACTIONS.items()}
+            reverse: Replacements = {short: (long,) for long, (short,) in english.CONTRACTIONS.items()}
             listed = words(reverse, ("contraction", "expansion"))
             return edits.each_hit({short: long[-1:] for short, long in listed.items()}, 1)
         case "misspellings":

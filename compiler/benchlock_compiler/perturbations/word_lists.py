@@ -22,7 +22,7 @@ def replacements(source: Source, sources: SourceReader, columns: Columns | None 
         if not all(isinstance(text, str) for text in (word, *listed)):
             raise source.place.error(f"a word list holds texts, not {shorten([word, others])}")
         key = str(word).strip().lower()
-        found[key] += [text for other in listed if (text := other.strip().lower()) and text != key]
+        found[key] += [text for other in listed if (text := str(other).strip().lower()) and text != key]
     if not (words := {key: tuple(dict.fromkeys(listed)) for key, listed in found.items() if key and listed}):
         raise source.place.error("the word list has no replacements")
     return words

@@ -80,7 +80,7 @@ def _members(path: Path, name: str, pattern: str | None, allowance: Allowance) -
                     yield member, stream
     elif tarfile.is_tarfile(path):
         with tarfile.open(path) as tar:
-            entries = {}
+            entries: dict[str, tarfile.TarInfo] = {}
             for entry in tar:  # listing a compressed tar unpacks all of it
                 allowance.spend(entry.size)
                 entries |= {entry.name.removeprefix("./"): entry} if entry.isfile() else {}

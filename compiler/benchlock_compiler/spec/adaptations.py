@@ -30,7 +30,7 @@ GENERATED_TOKENS = 32
 
 def method_of(scenario: Node) -> str | None:
     node = scenario.get("adaptation")
-    return node and node.setting("method", node.text)
+    return str(node.setting("method", node.text)) if node else None
 
 
 def adapted(scenario: Node, default: Node | None) -> Node:

@@ -34,13 +34,13 @@ _CARRIAGE_RETURN = "\U0010fffd"  # stands in for it while Jinja, which would mak
 
 class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**", "+", "%"})
-    concat = staticmethod(limits.joined)  # type: ignore[assignment]
+    concat = staticmethod(limits.joined)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         limits.check_operands(operator, left, right)
         return super().call_binop(context, operator, left, right)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         limits.take_steps(1)
         return super().call(context, function, *args, **kwargs)
 
