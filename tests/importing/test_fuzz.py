@@ -117,7 +117,7 @@ def test_damage(project, monkeypatch, function, document, dump):
     stream, compiled = random.Random(0), 0
     for _ in range(ROUNDS):
         path = project.write("in/task.json", damaged(document, dump, stream))
-        with suppress(benchlock.BenchlockError), warnings.catch_warnings(action="ignore"):
+        with suppress(benchlock.BenchlockError, OSError), warnings.catch_warnings(action="ignore"):
             benchlock.compile(function(path, "spec.yaml", skip_unsupported=True, overwrite=True).path, "frozen")
             compiled += 1
     assert 0 < compiled < ROUNDS

@@ -110,7 +110,7 @@ class _Converter:
         preferred = task.need("preferred_score", str)
         by_asking = self._metrics("rouge" if preferred in _ROUGES else preferred)
         scenarios = {asking: self._scenario(asking, metrics) for asking, metrics in by_asking.items()}
-        scores = {}
+        scores: dict[str, str] = {}
         for position, (asking, keys) in enumerate(scenarios.items()):
             scenario = spec_name(f"{name}_{asking}" if position else name, draft.scenarios)
             draft.scenarios[scenario] = keys

@@ -72,7 +72,7 @@ def _beyond(keys: Mapping[str, Any], base: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _beyond(value, base[key]) if key in base else value for key, value in differing.items()}
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.SafeDumper):  # type: ignore[misc]
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 

@@ -48,8 +48,7 @@ STEP = mapping(
     },
     type=["string", "object"],
     description="`trim`, `lower`, `upper`, or a mapping.",
-    **{"if": {"type": "string"}, "then": {"enum": ["trim", "lower", "upper"]}},
-)
+) | {"if": {"type": "string"}, "then": {"enum": ["trim", "lower", "upper"]}}
 
 
 class StepReader:
@@ -81,7 +80,7 @@ class StepReader:
         for key in sorted(node.entries.keys() - {kind} - _TAKES[kind]):
             raise node[key].place.error(f"`{key}` does not apply to `{kind}`", "remove it")
         settings: Any = {key: node.setting(key) for key in sorted(_TAKES[kind]) if node.setting(key)}
-        step = Step(kind=kind) | settings
+        step: Step = Step(kind=kind) | settings
         check_patterns(node, problems)
         if "otherwise" in node:
             step["otherwise"] = node["otherwise"].text

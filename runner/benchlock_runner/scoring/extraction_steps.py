@@ -1,6 +1,6 @@
 """An `extract` that is a list: each step takes the text that the one before it gave."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 
@@ -12,7 +12,7 @@ from benchlock_frozen.references import Reference
 from benchlock_runner.scoring.extraction import REGEX_SECONDS
 from benchlock_runner.scoring.own_python import running
 
-_PLAIN = {"trim": str.strip, "lower": str.lower, "upper": str.upper}
+_PLAIN: dict[str, Callable[[str], str]] = {"trim": str.strip, "lower": str.lower, "upper": str.upper}
 _PUNCTUATION = regex.compile(r"\p{P}")
 
 

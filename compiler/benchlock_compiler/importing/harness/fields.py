@@ -168,8 +168,8 @@ def _kind(node: nodes.Node) -> Kind | None:
             return "number"
         case nodes.CondExpr() if node.expr2:
             return _same_kind([node.expr1, node.expr2])
-        case nodes.Getitem(node=nodes.List()) if not isinstance(node.arg, nodes.Slice):
-            return _same_kind(node.node.items)
+        case nodes.Getitem(node=nodes.List(items=options)) if not isinstance(node.arg, nodes.Slice):
+            return _same_kind(options)
     return None
 
 

@@ -39,7 +39,7 @@ class FirstRows:
             source = read_source(self._node(keys), {}, 0, TemplateReader())
             if isinstance(source, FileSource) or (isinstance(source, HubSource) and self._mirror.hub_pattern(source)):
                 return next((row.fields for row in self._reader.rows(source)), None)
-        except BenchlockError:
+        except (BenchlockError, OSError):
             pass
         return None
 
