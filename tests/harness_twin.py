@@ -15,7 +15,7 @@ from lm_eval.models.utils import normalize_gen_kwargs
 from lm_eval.tasks import TaskManager
 
 import benchlock
-from benchlock.importing import import_lm_eval
+from benchlock import import_lm_eval
 from benchlock_compiler.importing.drafts import spec_name
 from benchlock_compiler.importing.harness.files import installed_tasks
 from benchlock_frozen.benchmark import FrozenBenchmark

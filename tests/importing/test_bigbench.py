@@ -6,7 +6,7 @@ import warnings
 import pytest
 
 import benchlock
-from benchlock.importing import import_bigbench
+from benchlock import import_bigbench
 from benchlock_compiler.library import find_spec
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.spec.loader import load_spec

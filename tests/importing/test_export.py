@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import benchlock
-from benchlock.exporting import export
+from benchlock import export
 from support import CHOICES, ROWS, error_of, tree_bytes
 
 

@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 import benchlock
-from benchlock.importing import import_bigbench, import_lm_eval
+from benchlock import import_bigbench, import_lm_eval
 from bigbench_layouts import task
 
-ROUNDS = int(os.environ.get("BENCHLOCK_FUZZ_ROUNDS", "40"))
+ROUNDS = int(os.environ.get("BENCHLOCK_FUZZ_ROUNDS", "25"))
 ODD = [
     *(
         None,

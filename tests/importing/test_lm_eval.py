@@ -7,8 +7,8 @@ import yaml
 from typer.testing import CliRunner
 
 import benchlock
+from benchlock import import_lm_eval
 from benchlock.cli.app import app
-from benchlock.importing import import_lm_eval
 from support import error_of
 
 ROWS = [{"q": f"q{number}", "label": number % 2, "a": "Yes"} for number in range(4)]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import benchlock
-from benchlock.importing import import_bigbench
+from benchlock import import_bigbench
 
 
 @contextmanager

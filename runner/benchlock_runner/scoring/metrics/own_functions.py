@@ -88,9 +88,10 @@ def _item(
         return [reference.gold_index[0], predicted_index(answer, reference)]
     if function is None:
         return [_sole_gold(reference), answer.text]
-    arguments = (_sole_gold(reference), answer.text) if takes == "texts" else _results(answer, reference)
+    options = options or {}
+    first, second = (_sole_gold(reference), answer.text) if takes == "texts" else _results(answer, reference)
     with running(function, reference.id) as call:
-        item = _on_texts(call, *arguments, options or {}) if takes == "texts" else call(*arguments, **(options or {}))
+        item = _on_texts(call, first, second, options) if takes == "texts" else call(first, second, **options)
         if isinstance(item, Mapping) and key is None:
             raise TypeError(f"it gave a mapping, and the metric needs one of these as `key`: {shorten(list(item))}")
         return item.get(key, _ABSENT) if isinstance(item, Mapping) else item
