@@ -134,7 +134,7 @@ class _Seal:
     """What `run.json` says of the responses."""
 
     def __init__(self) -> None:
-        self._counts = Counter({status: 0 for status in STATUSES if status != "unavailable"})
+        self._counts: Counter[str] = Counter({status: 0 for status in STATUSES if status != "unavailable"})
         self._digests: list[str] = []
         self._text_logprob_digests: list[str] = []
 
