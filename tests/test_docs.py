@@ -5,8 +5,10 @@ import shlex
 import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
 import benchlock
+from benchlock.cli.app import app
 from benchlock_compiler.library import library
 from support import ROOT, SMOLLM, cli, read_json
 
@@ -34,8 +36,16 @@ def test_the_published_schema_takes_real_specs_and_refuses_a_misspelt_key():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    def leads_somewhere(file, anchor):
+        target = page.parent / (file or page.name)
+        headings = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE) if anchor and target.exists() else []
+        return target.exists() and anchor in [
+            "",
+            *(re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings),
+        ]
+
+    links = re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 def test_the_readmes_example(project, tiny):
@@ -45,6 +55,16 @@ def test_the_readmes_example(project, tiny):
     for line in script.splitlines():
         cli(*shlex.split(line.replace("MODEL", str(tiny.folder())), comments=True)[1:])
     assert benchlock.Run("run").scores()["n"].to_list() == [3, 3]
+
+
+@pytest.mark.parametrize("runs_models", [False, pytest.param(True, marks=pytest.mark.extended)])
+def test_the_tutorial(project, runs_models):
+    project.write("lockers.yaml", blocks("docs/tutorial.md", "yaml")[0])
+    lines = "".join(blocks("docs/tutorial.md", "sh")).splitlines()
+    for line in (line for line in lines if runs_models or "runs/" not in line):
+        result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+        assert result.exit_code == ("exits 1" in line), result.output
+    assert len(benchlock.diff("v1", "v2").to_dict()["added"]) == 8
 
 
 def test_the_example_of_reuse(project):
