@@ -66,6 +66,27 @@ def test_prompts_labels_and_full_marks(project, snapshot_prompts, name):
     assert_full_marks(scores)
 
 
+@pytest.mark.parametrize(
+    ("name", "files", "shot"),
+    [
+        ("xglue/ner", {"NER/en.train": "Bo B-PER\nsang O\n"}, "1. Bo\n2. sang\nTags:\n1. B-PER\n2. O\n\nTokens:"),
+        (
+            "xglue/qg",
+            {"QG/xglue.qg.en.src.train": "Ada won.\n", "QG/xglue.qg.en.tgt.train": "Who won?\n"},
+            "Passage: Ada won.\nQuestion: Who won?\n\nPassage:",
+        ),
+    ],
+    ids=["tags", "aligned"],
+)
+def test_shots_come_from_the_english_training_files(project, name, files, shot):
+    overrides = ONE_CELL["xglue"] | {"shots.count": 1}
+    mirror = write_sources(project, name, overrides)
+    for member, content in files.items():
+        project.write(f"xglue_full_dataset/{member}", content)
+    prompts = benchlock.compile(name, "frozen", mirror=mirror, overrides=overrides).instances()["prompt"]
+    assert prompts.str.contains(shot, literal=True).all()
+
+
 def test_math23k_reads_percentages_and_fractions(project):
     write_sources(project, "cuge/math23k", {})
     run = project.replay(benchlock.compile("cuge/math23k", "frozen"), ["3×3=9", "得0.8", "0.4", "1.5个"])
@@ -155,4 +176,4 @@ def test_every_real_row_compiles_and_its_gold_gets_full_marks(project, name):
 )
 def test_a_task_of_each_suite_runs_on_a_real_model(project, name, overrides):
     scores = benchlock.run(name, GPT2, "run", mirror=SAMPLES, overrides=overrides, limit=3, progress=False).scores()
-    assert scores["value"].is_not_null().all() and not scores["failed"].any() and (scores["n"] >= 3).all()
+    assert scores["value"].is_not_null().all() and scores["failed"].sum() == 0 and (scores["n"] >= 3).all()
