@@ -54,16 +54,13 @@ def assert_full_marks(scores):
 
 
 @pytest.mark.parametrize("name", [*SUITES, "ceval/cot", "bbh/direct"], ids=lambda name: name.replace("/", "-"))
-def test_prompts_labels_and_full_marks(project, snapshot_prompts, name):
+def test_prompts_and_labels(project, snapshot_prompts, name):
     overrides = ONE_CELL.get(name.partition("/")[0], {})
     benchmark = benchlock.compile(name, "frozen", mirror=write_sources(project, name, overrides), overrides=overrides)
     snapshot_prompts(project.folder / "frozen", examples=1)
     rows = benchmark.references().select("scenario", "gold").rows()
     first = {scenario.partition("/")[0]: gold[0] for scenario, gold in reversed(rows)}
     assert FIRST_GOLD.get(name, {}).items() <= first.items()
-    scores = perfect_scores(project, benchmark, name)
-    assert scores.aggregates.keys() & {"overall", "raw_mean"}
-    assert_full_marks(scores)
 
 
 @pytest.mark.parametrize(
@@ -113,11 +110,11 @@ def test_a_narrowed_matrix_keeps_the_categories_that_it_touches(project):
 
 @pytest.mark.extended
 @pytest.mark.parametrize("name", [name for name in library() if name.partition("/")[0] in SUITES])
-def test_every_spec_compiles_in_every_cell(project, name):
+def test_every_cell_compiles_and_its_gold_gets_full_marks(project, name):
     benchmark = benchlock.compile(name, "frozen", mirror=write_sources(project, name, {}))
-    if name in SUITES:
-        assert_full_marks(perfect_scores(project, benchmark, name))
-    assert len(benchmark.instances())
+    scores = perfect_scores(project, benchmark, name)
+    assert name not in SUITES or scores.aggregates.keys() & {"overall", "raw_mean"}
+    assert_full_marks(scores)
 
 
 def languages(codes):
