@@ -34,7 +34,8 @@ def assemble(scenario: Scenario, item: Item, question: Question, variant: Varian
     requests = tuple(_request(scenario, item, question, parts, variant) for parts in prompts)
     instance = Instance(scenario.name, item.id, requests, question.choices, variant.label, variant.prompt_tokens)
     fields: dict[str, object] = {"options": list(question.options)} if question.options else {}
-    fields |= {name: template.json(variant.reference_scope or scope) for name, template in scenario.reference.items()}
+    for name, template in scenario.reference.items():
+        fields[name] = question.reference[name] if name in question.reference else template.json(scope)
     gold = (question.gold, question.gold_index, question.choices)
     return instance, Reference(instance.id, scenario.name, item.unit, *gold, fields | variant.fields(scenario, item))
 

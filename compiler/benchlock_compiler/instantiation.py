@@ -53,11 +53,11 @@ class Instantiator:
         scope = renderer.with_labels(self._table.scope(row, item.id))
         axes = {TRIAL: str(trial + 1)} if self._scenario.trials else {}
         asked = Variant(axes, scope, ())
-        originals: dict[str | None, tuple[Variant, Question, Case]] = {}
+        originals: dict[str | None, tuple[Question, Case]] = {}
         for variant in renderer.variants(item, asked, renderer.shots(item, row, scope, trial)):
             question = unlisted_question(self._scenario, variant.scope)
             case = renderer.case(item, variant, question, row.origin)
-            originals[variant.label] = variant, question, case
+            originals[variant.label] = question, case
             self._originals += 1
             yield case
         for perturber, other in self._perturbers if originals else ():
@@ -70,7 +70,7 @@ class Instantiator:
         item: Item,
         row: Row,
         asked: Variant,
-        originals: Mapping[str | None, tuple[Variant, Question, Case]],
+        originals: Mapping[str | None, tuple[Question, Case]],
         perturber: Perturber,
         renderer: Renderer,
     ) -> Iterator[Case]:
@@ -83,16 +83,15 @@ class Instantiator:
         for variant in renderer.variants(item, replace(asked, scope=scope), shots):
             if variant.label not in originals:
                 continue
-            own, own_question, original = originals[variant.label]
-            question = change.question(unlisted_question(perturber.scenario, variant.scope), own_question)
-            if question is own_question:
+            own, original = originals[variant.label]
+            own = replace(own, reference={name: original.reference.fields[name] for name in self._scenario.reference})
+            if (question := change.question(unlisted_question(perturber.scenario, variant.scope), own)) is None:
                 continue
             variant = replace(
                 variant,
                 axes={**variant.axes, PERTURB: settings.label},
                 shots=variant.shots[: len(original.shots_as_items)],
                 family=settings.family,
-                reference_scope=None if change.changes_reference else own.scope,
             )
             case = renderer.case(item, variant, question, row.origin)
             if case.instance.requests != original.instance.requests:

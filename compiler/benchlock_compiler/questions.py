@@ -1,6 +1,8 @@
 """Filling one row into a scenario's templates, and checking that its gold makes sense."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope, Template
@@ -19,6 +21,7 @@ class Question:
     gold: tuple[str, ...]
     gold_index: tuple[int, ...] | None
     options: tuple[str, ...] | None = None  # if the choices are labels: the texts that they stand for
+    reference: Mapping[str, Any] = field(default_factory=dict)  # values that stand in for those of `reference`
 
     @property
     def wording(self) -> tuple[object, ...]:

@@ -21,7 +21,6 @@ class Variant:
     shots: Sequence[Shot]
     prompt_tokens: int | None = None
     family: str | None = None  # of its perturbation
-    reference_scope: Scope | None = None  # what `reference` reads, if not `scope`
 
     @property
     def label(self) -> str | None:

@@ -32,6 +32,7 @@ def perturbed(project, perturbation, text=TEXT, answer="yes", **keys):
         ("contractions", "It is late, they are not here, but she is.", "It's late, they're not here, but she is."),
         ("expansions", "She’s sure they don't.", "She is sure they do not."),
         ("gender", "He lost his hat; the hat is his", "She lost her hat; the hat is hers"),
+        ("gender", "On his back, his only son, his $5, his\nhat", "On her back, her only son, her $5, her\nhat"),
         ("gender", "he he HIM", "she she HER"),
         ({"name": "gender", "to": "male"}, "Give her the book, her book.", "Give him the book, his book."),
         ({"name": "misspellings", "probability": 1}, "Because THEIR cat", "Becuase THIER cat"),
@@ -170,3 +171,79 @@ def test_one_that_changes_nothing_is_reported(project):
 )
 def test_mistakes_are_named(project, perturb, message):
     assert message in project.error(perturb=perturb)
+
+
+def renamed(project, names=NAMES):
+    project.write("names.jsonl", names)
+    return {"name": "names", "from": "x", "to": "y", "words": {"file": "names.jsonl"}}
+
+
+def fields_of(row):
+    return json.loads(row["fields"])
+
+
+@pytest.mark.parametrize(("metric", "gold"), [("exact_match", ["her hat", "his hat"]), ("recall", ["her hat"])])
+def test_calibration_has_no_say_in_a_variants_gold(project, metric, gold):
+    assert perturbed(project, "gender", answer="his hat", metrics=[metric, "ece"])["gold"] == gold
+
+
+def test_labels_in_a_variable_are_fixed_too(project):
+    keys = {**CHOICES, "vars": {"labels": ["by him", "by others"]}, "choices": "{{ labels }}"}
+    assert perturbed(project, "gender", answer="by him", **keys)["choices"] == ["by him", "by others"]
+
+
+def test_a_written_choice_counts_in_either_wording(project):
+    rows = [{"q": "Is he?", "options": ["not him", "Others", "him"], "a": "him"}]
+    keys = {**CHOICES, "adaptation": "generation", "prompt": "{{ q }} {{ options | join('|') }}"}
+    _, gender, lower = table(project, rows, perturb=["gender", "lowercase"], **keys)
+    assert (gender["choices"], gender["gold"]) == (["not her", "Others", "her", "not him", "him"], ["her", "him"])
+    assert lower["choices"] == ["not him", "others", "him"]
+
+
+def test_a_continuation_is_the_gold(project):
+    keys = {"generate": None, "answer": None, "metrics": ["accuracy"], "continuation": "{{ halves[1] }}"}
+    keys |= {"vars": {"halves": "{{ text.rsplit(' ', 1) }}"}, "prompt": "{{ halves[0] }}"}
+    _, row = table(project, [{"text": "Adam saw the river"}], perturb=[{"name": "typos", "probability": 1}], **keys)
+    assert row["gold"] == row["requests"][0]["continuations"] == ["river"]
+    keys |= {"vars": None, "prompt": "{{ text }}", "continuation": "{{ last }}"}
+    _, row = table(project, [{"text": "Adam said: I am", "last": "Adam"}], perturb=[renamed(project)], **keys)
+    assert row["gold"] == row["prompt"].split()[:1] != ["Adam"]
+
+
+def test_what_metrics_read_follows_the_wording(project):
+    rows = [{"q": "Who?", "options": ["his cat", "my dog"], "a": "A"}]
+    keys = {"prompt": "{{ q }} {{ options | join('|') }}", "reference": {"options": "{{ options }}"}}
+    perturb = ["gender", {"name": "typos", "probability": 1}]
+    for row in table(project, rows, perturb=perturb, choices=["A", "B"], metrics=["choice_match"], **keys):
+        assert row["prompt"].endswith("|".join(fields_of(row)["options"]))
+    keys = {"reference": {"wanted": ["his cat", ["dog", "hound"]]}, "metrics": [{"name": "recall", "of": "wanted"}]}
+    assert fields_of(perturbed(project, "gender", **keys))["wanted"] == [["her cat", "his cat"], ["dog", "hound"]]
+
+
+def test_credits_move_with_their_options(project):
+    keys = {**PICKED, "adaptation": "joint", "reference": {"credits": [0, 0.25, 0.5, 1]}, "metrics": ["choice_credit"]}
+    for row in table(project, OPTIONS[:3], perturb=["option_order"], **keys):
+        pairs = zip(fields_of(row)["options"], fields_of(row)["credits"], strict=True)
+        assert {option[-1]: credit for option, credit in pairs} == {"w": 0, "x": 0.25, "y": 0.5, "z": 1}
+
+
+@pytest.mark.parametrize("choices", [["good", "bad"], ["1", "2"]])
+def test_a_fixed_text_is_right_wherever_it_is_listed(project, choices):
+    keys = {**CHOICES, "choices": choices, "vars": {"listed": choices}, "prompt": "{{ q }} {{ listed | join('/') }}"}
+    settings = {"name": "option_order", "fields": ["listed"]}
+    _, row = table(project, [{"q": "?", "a": choices[0]}], perturb=[settings], **keys)
+    assert (row["prompt"], row["gold"]) == (f"? {choices[1]}/{choices[0]}", choices[:1])
+
+
+def test_nobody_gets_a_name_that_the_item_has_or_has_given(project):
+    groups = {"x": "adam ben carl dan", "y": "dov oren uri"}
+    names = [{"name": name, "race": race} for race, listed in groups.items() for name in listed.split()]
+    rows = [{"q": f"Adam Dan Uri {number}", "a": "a"} for number in range(4)]
+    for row in table(project, rows, prompt="{{ q }}", perturb=[renamed(project, names)])[1::2]:
+        assert set(row["prompt"].split()[:3]) == {"Dov", "Oren", "Uri"}
+
+
+def test_a_json_object_may_list_the_word_word(project):
+    project.write("words.json", {"word": "wrod", "replacement": "replacment", "sure": "shure"})
+    settings = {"name": "misspellings", "probability": 1, "words": {"file": "words.json"}}
+    assert perturbed(project, settings, "a sure word")["prompt"] == "a shure wrod"

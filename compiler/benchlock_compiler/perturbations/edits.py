@@ -1,44 +1,56 @@
-"""Changes to one text. Each is a pure function of the text and the item's draws."""
+"""Changes to one text. Each is a pure function of the text and its item."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from random import Random
 from typing import TypeVar
 
 from benchlock_compiler.draws import Draw
-from benchlock_compiler.perturbations.english import FUNCTION_WORDS, Replacements
+from benchlock_compiler.perturbations.english import NOT_POSSESSED, Replacements
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """The item that a text belongs to."""
+
+    draw: Draw
+    texts: Callable[[], Iterable[str]]  # all that it shows
+
 
 T = TypeVar("T")
-Edit = Callable[[str, Draw], str]
+Edit = Callable[[str, Subject], str]
 # Takes a hit, its key in the word list, and a source of chance. None leaves the hit as it is.
 Chooser = Callable[[re.Match[str], str, Random], str | None]
 MOST_SPACES = 3
 _WORD = re.compile(r"\w+")
-_NEXT_WORD = re.compile(r"[ ]+[\"'\u201c(]?(\w+)")
+# A line break before a small letter only wraps the sentence.
+_NEXT_WORD = re.compile(r"(?:[ \t\xa0]+|[ ]*\r?\n[ ]*(?=[a-z]))[\"'\u201c\u2018(\[*$\xa3\u20ac]?(\w+)")
 _SEEDS = 2**63
 
 
 def chain(*edits: Edit) -> Edit:
-    def edit(text: str, draw: Draw) -> str:
+    def edit(text: str, item: Subject) -> str:
         for step in edits:
-            text = step(text, draw)
+            text = step(text, item)
         return text
 
     return edit
 
 
-def lowercase(text: str, draw: Draw) -> str:
+def lowercase(text: str, item: Subject) -> str:
     return text.lower()
 
 
-def spaces(text: str, draw: Draw) -> str:
-    chance = _chance(draw, "spaces", text)
+def spaces(text: str, item: Subject) -> str:
+    chance = _chance(item, "spaces", text)
     return re.sub(" +", lambda _: " " * _one_of(range(1, MOST_SPACES + 1), chance), text)
 
 
 def typos(neighbours: Replacements, probability: float) -> Edit:
-    def edit(text: str, draw: Draw) -> str:
-        chance = _chance(draw, "typos", text)
+    def edit(text: str, item: Subject) -> str:
+        chance = _chance(item, "typos", text)
         return "".join(
             _cased_like(letter, _one_of(neighbours[letter.lower()], chance))
             if letter.lower() in neighbours and chance.random() < probability
@@ -65,13 +77,13 @@ def each_word(words: Replacements, probability: float) -> Edit:
     """A word has one fate in all of an item's texts. A part of a hyphenated word is no word."""
     finder = _Finder(words)
 
-    def edit(text: str, draw: Draw) -> str:
+    def edit(text: str, item: Subject) -> str:
         def choose(hit: re.Match[str], key: str, _: Random) -> str | None:
-            chance = _chance(draw, "word", key)
+            chance = _chance(item, "word", key)
             is_joined = "-" in (hit.string[: hit.start()][-1:], hit.string[hit.end() : hit.end() + 1])
             return _one_of(words[key], chance) if chance.random() < probability and not is_joined else None
 
-        return finder.replace(text, choose, _chance(draw, "words", text))
+        return finder.replace(text, choose, _chance(item, "words", text))
 
     return edit
 
@@ -81,30 +93,48 @@ def gendered(words: Replacements) -> Edit:
 
     def choose(hit: re.Match[str], key: str, _: Random) -> str:
         following = _NEXT_WORD.match(hit.string, hit.end())
-        is_before_noun = following is not None and following[1].lower() not in FUNCTION_WORDS
-        return words[key][0 if is_before_noun or key not in ("his", "her") else -1]
+        is_before_noun = following is not None and following[1].lower() not in NOT_POSSESSED.get(key, ())
+        return words[key][0 if is_before_noun or key not in NOT_POSSESSED else -1]
 
     return _replacing(words, choose)
 
 
 def names(sources: Mapping[str, Sequence[str]], targets: Mapping[str, Sequence[str]]) -> Edit:
-    """Both are by gender. Two people never get one name while the list lasts, and `chip` is no name."""
-    places = {name: (gender, index) for gender, listed in sources.items() for index, name in enumerate(listed)}
-    finder = _Finder(name for name, (gender, _) in places.items() if targets.get(gender))
+    """Both are by gender. Two of an item's people never share a name while the list lasts, and `chip` is no name."""
+    places = {
+        name: (gender, index)
+        for gender, listed in sources.items()
+        for index, name in enumerate(listed)
+        if targets.get(gender)
+    }
+    finder = _Finder(places)
 
-    def edit(text: str, draw: Draw) -> str:
+    @lru_cache(8)
+    def cast(item: Subject) -> dict[str, str]:
+        """Those whom the item shows choose first, among the names that it does not hold already."""
+        shown = {word.lower() for text in item.texts() for word in _WORD.findall(text) if word[0].isupper()}
+        offered = {gender: item.draw.shuffle("names", listed) for gender, listed in targets.items()}
+        taken, found = set(shown), {}
+        for name in sorted(places, key=lambda name: (name not in shown, name)):
+            gender, index = places[name]
+            listed = offered[gender]
+            in_turn = (listed[(index + step) % len(listed)] for step in range(len(listed)))
+            found[name] = next((new for new in in_turn if new not in taken), listed[index % len(listed)])
+            taken |= {found[name]} if name in shown else set()
+        return found
+
+    def edit(text: str, item: Subject) -> str:
         def choose(hit: re.Match[str], key: str, _: Random) -> str | None:
-            gender, index = places[key]
-            return draw.shuffle("names", targets[gender])[index % len(targets[gender])] if hit[0][0].isupper() else None
+            return cast(item)[key] if hit[0][0].isupper() else None
 
-        return finder.replace(text, choose, _chance(draw, "names", text))
+        return finder.replace(text, choose, _chance(item, "names", text))
 
     return edit
 
 
 def _replacing(words: Iterable[str], choose: Chooser) -> Edit:
     finder = _Finder(words)
-    return lambda text, draw: finder.replace(text, choose, _chance(draw, "words", text))
+    return lambda text, item: finder.replace(text, choose, _chance(item, "words", text))
 
 
 class _Finder:
@@ -135,9 +165,9 @@ def _cased_like(old: str, new: str) -> str:
     return new[:1].upper() + new[1:] if old[:1].isupper() else new
 
 
-def _chance(draw: Draw, *purpose: str) -> Random:
+def _chance(item: Subject, *purpose: str) -> Random:
     """Only its `random` is used, whose stream Python keeps from one version to the next."""
-    return Random(draw.integer(" ".join(purpose), 0, _SEEDS))
+    return Random(item.draw.integer(" ".join(purpose), 0, _SEEDS))
 
 
 def _one_of(values: Sequence[T], chance: Random) -> T:

@@ -35,6 +35,11 @@ _FUNCTIONAL = """a about after again against all also an and any are as at away 
     that the their them then there these they this those through to too under until up upon us was we were what
     when where which while who whom whose why will with would you your"""
 FUNCTION_WORDS = frozenset(_FUNCTIONAL.split())
+# The words before which a pronoun stands alone. "His back" is common, and so is "call her back".
+NOT_POSSESSED = {
+    "his": (FUNCTION_WORDS | {"or"}) - {"back", "being", "might", "more", "most", "much", "only", "then", "will"},
+    "her": (FUNCTION_WORDS | {"or"}) - {"most", "only"},
+}
 
 _MISSPELT = """about:abuot absence:absense accommodate:accomodate achieve:acheive across:accross actually:actualy
     address:adress again:agian against:agianst almost:allmost already:allready although:altough always:allways

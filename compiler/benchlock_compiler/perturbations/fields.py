@@ -6,22 +6,27 @@ from typing import Any
 from benchlock_compiler.spec.model import Perturbation, Scenario
 from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.reads import FieldPath
-from benchlock_compiler.templates.template import Scope
+from benchlock_compiler.templates.template import Scope, Template
 from benchlock_frozen.errors import suggest
 
 
 def shown_fields(scenario: Scenario) -> list[FieldPath]:
     """What the item's own text reads of its row, but for the material that `length` fills with."""
-    templates = filter(None, [scenario.prompt, scenario.turns, scenario.contexts])
-    paths = {path[1:] if path[0] == "row" else path for template in templates for path in template.paths}
     filled = scenario.length.fill if scenario.length else None
-    return sorted(path for path in paths if path and path[0] != filled and _comes_from_row(path[0], scenario))
+    paths = row_fields(scenario, scenario.prompt, scenario.turns, scenario.contexts)
+    return [path for path in paths if path[0] != filled]
 
 
-def _comes_from_row(name: str, scenario: Scenario) -> bool:
+def row_fields(scenario: Scenario, *templates: Template | None) -> list[FieldPath]:
+    """The fields and variables that they read, less those that are the same for every row."""
+    paths = {path[1:] if path[0] == "row" else path for each in filter(None, templates) for path in each.paths}
+    return sorted(path for path in paths if path and comes_from_row(path[0], scenario))
+
+
+def comes_from_row(name: str, scenario: Scenario) -> bool:
     if name not in scenario.variables:
         return name not in scenario.matrix
-    return any(used == name or _comes_from_row(used, scenario) for used in scenario.variables[name].names)
+    return any(used == name or comes_from_row(used, scenario) for used in scenario.variables[name].names)
 
 
 def changed_fields(scope: Scope, paths: Iterable[FieldPath], edit: Callable[[str], str]) -> dict[str, Any]:
@@ -31,6 +36,17 @@ def changed_fields(scope: Scope, paths: Iterable[FieldPath], edit: Callable[[str
         by_name.setdefault(path[0], []).append(path[1:])
     edited = {name: _edited(scope[name], inner, edit) for name, inner in by_name.items()}
     return {name: value for name, value in edited.items() if value != scope[name]}
+
+
+def texts_in(scope: Scope, paths: Iterable[FieldPath]) -> list[str]:
+    texts = []
+
+    def note(text: str) -> str:
+        texts.append(text)
+        return text
+
+    changed_fields(scope, paths, note)
+    return texts
 
 
 def _edited(value: Any, paths: Sequence[FieldPath], edit: Callable[[str], str]) -> Any:

@@ -1,12 +1,24 @@
 """One perturbation applied to a scenario's items."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from benchlock_compiler.draws import Draw
 from benchlock_compiler.perturbations.editors import edit_of
-from benchlock_compiler.perturbations.fields import changed_fields, shown_fields, value_at, with_value
+from benchlock_compiler.perturbations.edits import Subject
+from benchlock_compiler.perturbations.fields import (
+    changed_fields,
+    comes_from_row,
+    row_fields,
+    shown_fields,
+    texts_in,
+    value_at,
+    with_value,
+)
+from benchlock_compiler.perturbations.gold import GoldKeeper
 from benchlock_compiler.perturbations.kinds import KINDS
 from benchlock_compiler.questions import Question
 from benchlock_compiler.sources.reader import SourceReader
@@ -14,15 +26,15 @@ from benchlock_compiler.spec.model import Perturbation, Scenario
 from benchlock_compiler.templates.template import Scope
 from benchlock_compiler.templates.values import Null
 from benchlock_frozen.errors import shorten
-from benchlock_frozen.plugins import metric_info
+
+_LABEL = re.compile(r"\W*(\w|\d+|[ivx]+)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Change:
     fields: Mapping[str, Any]  # new values for the row's fields or the variables
-    # Takes the question of the changed fields and the item's own. Gives the one to ask, with its gold.
-    question: Callable[[Question, Question], Question] = lambda changed, own: changed
-    changes_reference: bool = True
+    # Takes the question of the changed fields and the item's own. Gives the one to ask, with its gold, if any.
+    question: Callable[[Question, Question], Question | None] = lambda changed, own: changed
 
 
 class Perturber:
@@ -32,9 +44,9 @@ class Perturber:
         self._paths = perturbation.fields or shown_fields(scenario)
         if scenario.length and scenario.length.keep and (scenario.length.fill,) in self._paths:
             self._paths = [*self._paths, *scenario.length.keep.paths]  # so that it still equals its copy in the fill
-        self._rewrites_gold = KINDS[perturbation.name].rewrites_gold
-        self._has_own_choices = bool(scenario.choices and scenario.choices.names - scenario.matrix.keys())
-        self._wants_all_gold = any(metric_info(metric.name).gold == "all" for metric in scenario.metrics.values())
+        self._shown = [*self._paths, *shown_fields(scenario), *row_fields(scenario, scenario.choices)]
+        self._has_own_options = any(comes_from_row(path[0], scenario) for path in perturbation.fields)
+        self._gold = GoldKeeper(scenario)
         # The gold of a changed text is found from the item's own, as it may no longer match a changed choice.
         is_derived = self._edit or perturbation.name == "option_order"
         self.scenario = perturbation.format or (
@@ -45,27 +57,15 @@ class Perturber:
         draw = Draw(self.scenario.seed, f"{self.settings.label} of {item_id}")
         values = [value_at(path, scope, self.settings) for path in self.settings.fields]
         if edit := self._edit:
-            return self._of_texts(scope, lambda text: edit(text, draw))
+            item = Subject(draw, lambda: texts_in(scope, self._shown))
+            return self._of_texts(scope, lambda text: edit(text, item))
         if self.settings.name == "option_order":
             return self._of_order(scope, values, draw)
         return self._of_contrast(scope, draw) if self.settings.edits else Change({})
 
     def _of_texts(self, scope: Scope, edit: Callable[[str], str]) -> Change:
-        def question(changed: Question, own: Question) -> Question:
-            if own.choices:
-                rewrites = self._rewrites_gold and self._has_own_choices and changed.choices == own.choices
-                choices = tuple(map(edit, own.choices)) if rewrites else changed.choices or ()
-                # Two choices that now read alike would make the item unanswerable, not harder.
-                is_sound = len(choices) == len(own.choices) and len(set(choices)) == len(set(own.choices))
-                return _with_gold(replace(changed, choices=choices), own.gold_index) if is_sound else own
-            if changed.continuation is not None or self.scenario.form == "text":
-                return replace(changed, gold_index=own.gold_index)
-            rewritten = tuple(map(edit, own.gold)) if self._rewrites_gold else own.gold
-            # An answer that the model knows, and need not read, is still right in its own words.
-            gold = rewritten if self._wants_all_gold else tuple(dict.fromkeys((*rewritten, *own.gold)))
-            return replace(changed, gold=gold)
-
-        return Change(changed_fields(scope, self._paths, edit), question, changes_reference=False)
+        rewrite = edit if KINDS[self.settings.name].rewrites_gold else None
+        return Change(changed_fields(scope, self._paths, edit), partial(self._gold.reworded, rewrite=rewrite))
 
     def _of_order(self, scope: Scope, values: Sequence[Any], draw: Draw) -> Change:
         def order(count: int) -> list[int]:
@@ -78,23 +78,32 @@ class Perturber:
         for path, value in zip(self.settings.fields, moved if options is values else [moved], strict=False):
             fields = with_value(fields, path, value)
 
-        def question(changed: Question, own: Question) -> Question:
-            choices = own.choices or ()
-            if values and len(options) != len(choices):
+        def question(changed: Question, own: Question) -> Question | None:
+            choices, shown = own.choices or (), changed.choices or ()
+            positions = order(len(choices))
+            in_order = tuple(choices[index] for index in positions)
+            if not values:
+                return self._gold.reordered(replace(changed, choices=in_order), own, positions)
+            if len(options) != len(choices):
                 cause = f"`fields` holds {len(options)} options, and there are {len(choices)} choices"
                 raise self.settings.place.error(cause, "name the list of options, or the column of each")
-            if values and changed.choices == choices and changed.prompts == own.prompts:
-                return own
-            positions = order(len(choices))
-            if not values:
-                changed = replace(changed, choices=tuple(choices[index] for index in positions))
-            elif (shown := changed.choices or ()) != choices:  # they are the options' texts, and not their labels
-                if sorted(shown) != sorted(choices):
-                    raise self.settings.place.error("the choices are no longer the same once `fields` is reordered")
-                return _with_gold(changed, [index for index, text in enumerate(shown) if text in own.gold])
-            return _with_gold(changed, [positions.index(index) for index in own.gold_index or ()])
+            if shown == choices and changed.prompts == own.prompts:
+                return None
+            if sorted(shown) != sorted(choices):
+                raise self.settings.place.error("the choices are no longer the same once `fields` is reordered")
+            if shown != in_order and (shown != choices or self._are_texts(choices, options)):
+                positions = _found_at(shown, choices)
+            return self._gold.reordered(changed, own, positions)
 
         return Change({path[0]: fields[path[0]] for path in self.settings.fields}, question)
+
+    def _are_texts(self, choices: Sequence[str], options: Sequence[Any]) -> bool:
+        """Of choices that stayed put. A label names a place in the prompt's list, and a text is right in any."""
+        if self.scenario.listing:
+            return True
+        if all(_LABEL.fullmatch(choice) for choice in choices):  # a row's options may be blood groups, or numbers
+            return not self._has_own_options and sorted(choices) == sorted(map(str, options))
+        return all(any(choice.strip().casefold() in str(each).casefold() for each in options) for choice in choices)
 
     def _of_contrast(self, scope: Scope, draw: Draw) -> Change | None:
         template = self.settings.edits
@@ -112,6 +121,7 @@ class Perturber:
         return Change(chosen)
 
 
-def _with_gold(question: Question, indices: Sequence[int] | None) -> Question:
-    choices = question.choices or ()
-    return replace(question, gold=tuple(choices[index] for index in indices or ()), gold_index=tuple(indices or ()))
+def _found_at(texts: Sequence[str], among: Sequence[str]) -> list[int]:
+    """Equal texts keep their order."""
+    free = list(range(len(among)))
+    return [free.pop([among[index] for index in free].index(text)) for text in texts]

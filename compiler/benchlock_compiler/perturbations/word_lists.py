@@ -32,10 +32,12 @@ def _pairs(source: Source, sources: SourceReader, layouts: list[Columns]) -> Ite
     whole = _whole_document(source)
     rows = list(sources.rows(whole or source))
     for row in rows:
-        if columns := next((columns for columns in layouts if set(columns) <= row.fields.keys()), None):
-            yield row.fields[columns[0]], row.fields[columns[1]]
-        elif whole and len(rows) == 1:
+        columns = next((columns for columns in layouts if set(columns) <= row.fields.keys()), None)
+        # A JSON object may list "word" and "replacement" among its words.
+        if whole and len(rows) == 1 and row.fields.keys() != set(columns or ()):
             yield from row.fields.items()
+        elif columns:
+            yield row.fields[columns[0]], row.fields[columns[1]]
         else:
             wanted = " or ".join(f"`{first}` and `{second}`" for first, second in layouts)
             raise source.place.error(f"a word list needs {wanted}, and {row.origin} has {shorten(list(row.fields))}")
