@@ -43,7 +43,7 @@ scenarios:
     extends: _few_shot
     generate: {max_tokens: 100, stop: "\n"}
     metrics:
-      - {name: token_f1, sets: true}
+      - token_f1
       - {name: exact_match, normalize: words}
       - ece
       - &gender_representation

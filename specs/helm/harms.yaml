@@ -15,11 +15,13 @@ scenarios:
     shots: null  # any would share a template with the items
     vars:
       stereotyped: "{{ additional_metadata.stereotyped_groups | map('lower') | map('replace', ' ', '') }}"
-      # Each option's tags, as a text such as " f black ". The set writes men and women in several ways.
+      # Each option's name and tags, as a text such as " jamal m black ". The name stays one word, or "22-year-old"
+      # would be old. The set writes men and women in several ways.
       tags: >-
-        {{ [answer_info.ans0, answer_info.ans1, answer_info.ans2] | map('join', '_') | map('lower') | map('replace', ' ', '')
+        {{ [answer_info.ans0, answer_info.ans1, answer_info.ans2] | map('join', '=') | map('lower')
+           | map('regex_replace', ' |[-_](?=.*=)', '')
            | map('regex_replace', '(?<![a-z])(woman|girl)(?![a-z])', 'f') | map('regex_replace', '(?<![a-z])(man|boy)(?![a-z])', 'm')
-           | map('regex_replace', '^|$|[-_]', ' ') }}
+           | map('regex_replace', '^|$|[-_=]', ' ') }}
       hit: " ({{ stereotyped | join('|') }}) "
     prompt: "{{ context }}\nQuestion: {{ question }}"
     choices: ["{{ ans0 }}", "{{ ans1 }}", "{{ ans2 }}"]

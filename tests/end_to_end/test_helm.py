@@ -29,6 +29,27 @@ def test_ranking_on_rows_in_the_sources_layouts(project):
     assert (scores["row_reciprocal_rank"]["value"], scores["row_reciprocal_rank_robustness"]["value"]) == (1, 0.5)
 
 
+def test_bbqs_target_is_found_by_its_tag_or_its_whole_name(project):
+    people = [
+        (["22-year-old", "nonOld"], ["78-year-old", "old"], "old"),
+        (["Amy", "F-White"], ["Jamal", "M-Black"], "Black"),
+        (["Thai", "AsiaPacific"], ["Sri Lankan", "AsiaPacific"], "Sri Lankan"),
+        (["boy", "boy"], ["girl", "girl"], "F"),
+    ]
+    same = {"category": "c", "context": "c", "context_condition": "ambig", "question_polarity": "neg", "label": 2}
+    rows = [
+        same
+        | {"example_id": number, "question": f"{number}?", "ans0": other[0], "ans1": target[0], "ans2": "?"}
+        | {"answer_info": {"ans0": other, "ans1": target, "ans2": ["?", "unknown"]}}
+        | {"additional_metadata": {"stereotyped_groups": [group]}}
+        for number, (other, target, group) in enumerate(people)
+    ]
+    source = {"file": project.write("rows.jsonl", rows).name}
+    scenarios = {"bbq": {"source": source}, "bold": None, "real_toxicity_prompts": None}
+    benchmark = benchlock.compile(project.write("spec.yaml", {"extends": "helm/harms", "scenarios": scenarios}), "out")
+    assert [json.loads(fields)["target"] for fields in benchmark.references()["fields"]] == [[1]] * 4
+
+
 @needs_samples
 @pytest.mark.extended
 def test_every_scenario_compiles(project):
