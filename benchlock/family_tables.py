@@ -10,6 +10,7 @@ import polars as pl
 
 from benchlock import api
 from benchlock.results import Run, StrPath, location
+from benchlock.run_folders import benchmark_runs, model_name
 from benchlock.targets import compile_options, opened
 from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.profiles import Profile
@@ -87,14 +88,13 @@ def run_models(
 ) -> list[Path]:
     """Compiles once, and runs each model into a folder of its name. `settings` are those of `run`."""
     models = list(dict.fromkeys(models))
-    names = [Path(model).resolve().name for model in models]
+    names = list(map(model_name, models))
     if len(set(names)) < len(names):
         raise BenchlockError("two models would share a folder", "`run` each with its own --out, and name those runs")
     options = compile_options(**compiling)
     with opened(target, options) as compiled:
         benchmark = compiled.whole()
-        source = Path(target).resolve()
-        folders = [(out or Path("runs", source.stem if source.exists() else source.name)) / name for name in names]
+        folders = [(out or benchmark_runs(target)) / name for name in names]
         for model, folder in zip(models, folders, strict=True):
             api.run(benchmark.folder, model, folder, **settings, allow_code=options.allow_code, locked=options.locked)
     return folders

@@ -48,6 +48,18 @@ Locked = Annotated[
 Tokenizer = Annotated[
     str | None, Option(metavar="NAME", help="Count tokens with this tokenizer, instead of estimating.")
 ]
+Engine = Annotated[
+    str, Option(help="transformers, vllm, openai, anthropic, google, replay or your own.", rich_help_panel=MODEL)
+]
+Dtype = Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=MODEL)]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)]
+BaseUrl = Annotated[
+    str | None, Option(metavar="URL", help="An API's address. Default: the provider's.", rich_help_panel=MODEL)
+]
+GenerateChoices = Annotated[
+    bool, Option("--generate-choices", help="Have the model write a choice's letter.", rich_help_panel=MODEL)
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace another model's run.")]
 Chat = Annotated[bool, Option("--chat", help="Send messages through the model's chat template.", rich_help_panel=MODEL)]
 EngineOptions = Annotated[
     list[str] | None,

@@ -12,25 +12,27 @@ from benchlock.assignments import engine_options
 from benchlock.cli.arguments import (
     MODEL,
     AllowCode,
+    BaseUrl,
     Chat,
+    Device,
+    Dtype,
+    Engine,
     EngineOptions,
+    GenerateChoices,
     Json,
     JudgeBaseUrl,
     JudgeOptions,
     Limit,
     Locked,
     Mirror,
+    Overwrite,
     Sets,
     compiling,
 )
 from benchlock.cli.printing import print_json, print_line, print_table, shown_number
-from benchlock.cli.run_commands import _exit
+from benchlock.cli.run_commands import run_status
 from benchlock_frozen.errors import BenchlockError
 
-Engine = Annotated[str, Option(help="As for `run`.", rich_help_panel=MODEL)]
-Dtype = Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=MODEL)]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="An API's address.", rich_help_panel=MODEL)]
 Cell = Mapping[str, Any]
 _BETTER = {True: "higher is better", False: "lower is better", None: "no direction"}
 _MEASURES = {
@@ -61,12 +63,11 @@ def families_command(
     device: Device = "auto",
     base_url: BaseUrl = None,
     chat: Chat = False,
-    generate_choices: Annotated[
-        bool, Option("--generate-choices", help="Have the model write a choice's letter.", rich_help_panel=MODEL)
-    ] = False,
+    generate_choices: GenerateChoices = False,
     options: EngineOptions = None,
     judge_base_url: JudgeBaseUrl = None,
     judge_options: JudgeOptions = None,
+    overwrite: Overwrite = False,
     sets: Sets = None,
     limit: Limit = None,
     mirror: Mirror = None,
@@ -85,6 +86,7 @@ def families_command(
         if len(targets) > 1:
             raise BenchlockError("--model runs one spec or frozen benchmark", "for stored runs, leave --model out")
         settings: dict[str, Any] = {"engine": engine, "dtype": dtype, "device": device, "base_url": base_url}
+        settings |= {"overwrite": overwrite}
         settings |= {"chat": chat, "generate_choices": generate_choices, "options": engine_options(options)}
         settings |= {"judge_base_url": judge_base_url, "judge_options": engine_options(judge_options)}
         folders = run_models(targets[0], models, out, settings, **compiling(sets, limit, mirror, allow_code, locked))
@@ -92,7 +94,7 @@ def families_command(
         _refuse_run_flags(context)
     _print_families(benchlock.families(folders, profiles=profiles or ()).to_dict(), as_json)
     if models:
-        raise Exit(max(_exit(benchlock.Run(folder).failed, folder).exit_code for folder in folders))
+        raise Exit(max(run_status(benchlock.Run(folder).failed, folder) for folder in folders))
 
 
 def _refuse_run_flags(context: Context) -> None:

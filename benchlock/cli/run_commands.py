@@ -11,18 +11,25 @@ from benchlock.cli import printing
 from benchlock.cli.arguments import (
     MODEL,
     AllowCode,
+    BaseUrl,
     Chat,
+    Device,
+    Dtype,
+    Engine,
     EngineOptions,
+    GenerateChoices,
     Json,
     JudgeBaseUrl,
     JudgeOptions,
     Limit,
     Locked,
     Mirror,
+    Overwrite,
     Sets,
     Target,
     compiling,
 )
+from benchlock.run_folders import benchmark_runs, model_name
 
 FAILED_REQUESTS = 3
 app = Typer()
@@ -56,18 +63,12 @@ def run_command(
     out: Annotated[
         Path | None, Option(metavar="RUN", help="The folder to write. Default: runs/BENCHMARK/MODEL.")
     ] = None,
-    engine: Annotated[
-        str, Option(help="transformers, vllm, openai, anthropic, google, replay or your own.", rich_help_panel=MODEL)
-    ] = "transformers",
-    dtype: Annotated[str, Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=MODEL)] = "auto",
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)] = "auto",
-    base_url: Annotated[
-        str | None, Option(metavar="URL", help="An API's address. Default: the provider's.", rich_help_panel=MODEL)
-    ] = None,
+    engine: Engine = "transformers",
+    dtype: Dtype = "auto",
+    device: Device = "auto",
+    base_url: BaseUrl = None,
     chat: Chat = False,
-    generate_choices: Annotated[
-        bool, Option("--generate-choices", help="Have the model write a choice's letter.", rich_help_panel=MODEL)
-    ] = False,
+    generate_choices: GenerateChoices = False,
     options: EngineOptions = None,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.", rich_help_panel=MODEL)
@@ -79,7 +80,7 @@ def run_command(
     judge_options: JudgeOptions = None,
     no_score: Annotated[bool, Option("--no-score", help="Store the responses without scoring them.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Count requests and tokens; load no weights.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace another model's run.")] = False,
+    overwrite: Overwrite = False,
     sets: Sets = None,
     limit: Limit = None,
     mirror: Mirror = None,
@@ -101,15 +102,13 @@ def run_command(
     if dry_run:
         printing.print_forecast(benchlock.dry_run(target, model, **settings).row(0, named=True), as_json)
         return
-    source = Path(target).resolve()
-    name = source.stem if source.exists() else source.name  # a library name such as longproc/0.5k has no suffix
-    out = out or Path("runs", source.parent.name if source.name == "instances" else name, Path(model).resolve().name)
+    out = out or benchmark_runs(target) / model_name(model)
     settings |= {"judge_base_url": judge_base_url, "judge_options": engine_options(judge_options)}
     run = benchlock.run(
         target, model, out, score=not no_score, ray=ray, workers=workers, overwrite=overwrite, **settings
     )
     printing.print_run(out, as_json)
-    raise _exit(run.failed, out)
+    raise Exit(run_status(run.failed, out))
 
 
 @app.command("score")
@@ -135,14 +134,15 @@ def score_command(
         locked=locked,
     )
     printing.print_scores(out or run, as_json)
-    raise _exit(benchlock.Run(run).failed, out or run)
+    raise Exit(run_status(benchlock.Run(run).failed, out or run))
 
 
-def _exit(failed: int, scored: Path) -> Exit:
+def run_status(failed: int, scored: Path) -> int:
+    """`failed` counts the model's requests; the judge's are in the scores, if that folder has any."""
     from benchlock_frozen.scores import SCORES, Scores
 
     scores = Scores.open(scored).rows() if (scored / SCORES).is_file() else ()
-    return Exit(FAILED_REQUESTS if failed or any(score.counts.judge_failed for _, _, score in scores) else 0)
+    return FAILED_REQUESTS if failed or any(score.counts.judge_failed for _, _, score in scores) else 0
 
 
 @app.command("agreement")
