@@ -10,6 +10,7 @@ from unittest import mock
 import datasets
 import pytest
 from lm_eval.api.model import LM
+from lm_eval.api.registry import get_metric
 from lm_eval.evaluator import simple_evaluate
 from lm_eval.models.utils import normalize_gen_kwargs
 from lm_eval.tasks import TaskManager
@@ -116,7 +117,8 @@ def twins(task_file, splits=None, model=None, shots=None, limit=None):
         include_path=str(Path(task_file).resolve().parent) if is_group else None, include_defaults=False
     )
     name = Path(task_file).read_text().partition("group: ")[2].split()[0] if is_group else str(task_file)
-    with mock.patch("datasets.load_dataset", load_dataset), mock.patch("lm_eval.evaluator.add_env_info"):
+    no_download = mock.patch("lm_eval.api.task.get_metric", lambda name, *_: get_metric(name))
+    with mock.patch("datasets.load_dataset", load_dataset), mock.patch("lm_eval.evaluator.add_env_info"), no_download:
         theirs = simple_evaluate(
             model or Scripted(), tasks=[name], num_fewshot=shots, limit=limit, task_manager=manager, bootstrap_iters=0
         )

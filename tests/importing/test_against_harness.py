@@ -194,6 +194,12 @@ IDIOMS = {
         1,
         (),
     ),
+    "a function for choices, weighted f1": (
+        "afrimmlu/direct/prompt_1/afrimmlu_direct_hau.yaml",
+        lambda n: {"question": f"q{n}", "choices": repr(four(n)), "answer": "ABCD"[n % 4], "subject": "law"},
+        2,
+        (),
+    ),
     "filter classes": (
         "bbh/zeroshot/navigate.yaml",
         lambda n: {"input": f"i{n}", "target": ["Yes", "No"][n % 2]},
@@ -398,7 +404,10 @@ def assert_same_answers(found):
     assert ours == pytest.approx(theirs, rel=1e-4)
     for response, (_, sample) in zip(run.responses().to_dicts(), found.pairs(), strict=True):
         answers = [each[0][0] if isinstance(each[0], tuple) else each[0] for each in sample["resps"]]
-        assert (response["logprobs"] or [response["text"]]) == pytest.approx(answers, rel=1e-4, abs=1e-3)
+        if response["logprobs"]:
+            assert response["logprobs"] == pytest.approx(answers, rel=1e-4, abs=1e-3)
+        else:
+            assert [response["text"]] == answers
 
 
 def test_a_real_model_scores_choices_after_an_empty_prompt_alike(harness, smollm):

@@ -122,7 +122,9 @@ class MetricKeys:
         twin = _TWINS.get(name)
         aggregation = entry.get("aggregation", str, FunctionTag, default=twin.aggregation if twin else "mean")
         is_rising = entry.get("higher_is_better", bool, default=True)
-        if entry.get("hf_evaluate", bool) and name != "exact_match":
+        # The harness calls that library for generated text alone, and its exact_match is the same as the harness's.
+        is_called = self._asking == "generate" and "process_results" not in self._task and name != "exact_match"
+        if entry.get("hf_evaluate", bool) and is_called:
             raise entry.place.error(f"the metric `{name}` of the `evaluate` library is not supported")
         is_own = "process_results" in self._task or isinstance(entry.values["metric"], FunctionTag)
         if self._asking != "text" and (is_own or isinstance(aggregation, FunctionTag)):
