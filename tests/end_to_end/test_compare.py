@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 import benchlock
-from benchlock.comparing import compare
+from benchlock import compare
 from compared import frozen, invoke, marks, questions, replayed
 from support import error_of, read_json
 
@@ -187,3 +187,24 @@ def test_runs_of_the_first_release_are_compared_and_explained(project):
     shutil.rmtree("a/benchmark")
     assert found("a", "b")["scenarios"]["s"]["exact_match"]["delta"] == 0.25
     assert "--benchmark DIR" in error_of(invoke, "explain", "a", "c")
+
+
+def test_a_specs_python_never_runs_and_does_not_stop_the_other_scores(project):
+    project.write(
+        "code.py",
+        "open('ran', 'w').close()\ndef size(items):\n    return len(items)\ndef one(row, results):\n    return 1\n",
+    )
+    for name, function in {"a": "one", "b": "size"}.items():
+        metrics = ["exact_match", {"name": "python_set", "aggregate": "code.py:size"}]
+        metrics.append({"name": "python", "function": "code.py:one", "key": function})
+        spec = project.spec(questions(2), id="{{ key }}", metrics=metrics, reference={"row": "{{ row }}"})
+        benchmark = benchlock.compile(spec, "frozen", allow_code=True)
+        replayed(project, benchmark, name, marks("10" if name == "a" else "11"), allow_code=True)
+    replayed(project, benchmark, "c", marks("00"), allow_code=True)
+    (project.folder / "ran").unlink()
+    scores = found("c", "b", "--fail-on-regression")["scenarios"]["s"]
+    assert (scores["exact_match"]["delta"], scores["python_set"]["verdict"]) == (1, "not compared")
+    splits = json.loads(invoke("explain", "a", "b", "--json"))["scenarios"]["s"]
+    assert (splits["python_set"]["parts"], splits["python"]["entangled"]) == (None, 1)
+    assert benchlock.leaderboard(["b", "c"], scores="s.python_set").standings()["rank"].to_list() == [None, None]
+    assert not (project.folder / "ran").exists()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import benchlock
-from benchlock.comparing import explain
+from benchlock import explain
 from compared import frozen, invoke, marks, questions, replayed
 from support import error_of
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import benchlock
-from benchlock.comparing import leaderboard
+from benchlock import leaderboard
 from benchlock_runner.comparison.correlations import _spearman
 from benchlock_runner.comparison.lengths import split_axis
 from benchlock_runner.comparison.scored_runs import ScoreKey, open_runs

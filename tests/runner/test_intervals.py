@@ -79,18 +79,19 @@ def aggregate_of_shared_items(random):
     return (Estimate.mean(list(map(estimate, each)), [1] * 3) for each in random.random((TRIALS, 3, 50)) < skills), 0.7
 
 
-SLOW = (unequal_groups, groups_near_full_marks, aggregate_of_small_members, aggregate_of_shared_items)
+SLOW = (
+    right_or_wrong,
+    aggregate,
+    unequal_groups,
+    groups_near_full_marks,
+    aggregate_of_small_members,
+    aggregate_of_shared_items,
+)
 
 
 @pytest.mark.parametrize(
     "simulate",
-    [
-        right_or_wrong,
-        fractional,
-        grouped,
-        aggregate,
-        *(pytest.param(each, marks=pytest.mark.extended) for each in SLOW),
-    ],
+    [fractional, grouped, *(pytest.param(each, marks=pytest.mark.extended) for each in SLOW)],
 )
 def test_intervals_cover_the_truth_about_95_times_in_100(simulate, record_property):
     estimates, truth = simulate(np.random.default_rng(1))

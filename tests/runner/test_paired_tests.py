@@ -124,10 +124,9 @@ def aggregate_of_shared_items(random):
     "simulate",
     [
         right_or_wrong,
-        fractional,
         clustered,
         *(pytest.param(each, marks=slow) for each in (rarely_changed, unequal_clusters, many_groups)),
-        *(pytest.param(each, marks=slow) for each in (aggregate, aggregate_of_shared_items)),
+        *(pytest.param(each, marks=slow) for each in (fractional, aggregate, aggregate_of_shared_items)),
     ],
 )
 def test_intervals_cover_the_true_difference_about_95_times_in_100(simulate, record_property):
@@ -152,7 +151,8 @@ def test_a_perplexitys_interval_covers_the_true_difference(record_property):
     assert 0.93 <= covered / TRIALS <= 0.97
 
 
-@pytest.mark.parametrize("size", [1, pytest.param(3, marks=slow)], ids=["independent", "clustered"])
+@slow
+@pytest.mark.parametrize("size", [1, 3], ids=["independent", "clustered"])
 def test_the_items_asked_for_settle_the_difference_four_times_in_five(size, record_property):
     places = np.arange(100).repeat(size)
     a, b = (places >= 16) & (places < 24), places < 16

@@ -11,7 +11,7 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_runner.comparison.comparability import cautions, judge_change, mismatches
 from benchlock_runner.comparison.fingerprints import Fingerprints
 from benchlock_runner.comparison.forms import Form
-from benchlock_runner.comparison.item_rows import ItemRows
+from benchlock_runner.comparison.item_rows import NEEDS_CODE, ItemRows
 from benchlock_runner.comparison.rescoring import Rescorer
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey, chosen
 
@@ -83,6 +83,8 @@ class _Walk:
                 return replace(stored, reason=f"{run.folder} has no value for it")
             if not run.members(key):
                 return replace(stored, reason=f"{run.folder} does not record this aggregate's members: score it again")
+            if any(run.rows(member).needs_code for member in run.members(key)):
+                return replace(stored, reason=NEEDS_CODE)
         members = dict.fromkeys(member for run in runs for member in run.members(key))
         self.steps |= {member: self._steps(member) for member in members if member not in self.steps}
         values = [self._value(key, stage) for stage in range(len(CAUSES) + 1)]

@@ -18,6 +18,8 @@ from benchlock_runner.scoring.rebuilding import score_function
 IS_ANSWERED = pl.col("status").is_in(ANSWERED)
 IS_UNJUDGED = pl.col("status").is_in(("unreadable", "judge_failed"))
 
+NEEDS_CODE = "the spec's own Python makes this score of its items, and a comparison runs none"
+
 
 @dataclass(frozen=True, eq=False)
 class ItemRows:
@@ -34,6 +36,10 @@ class ItemRows:
     @property
     def span(self) -> float:
         return self.metric.range[1] - self.metric.range[0]
+
+    @property
+    def needs_code(self) -> bool:
+        return bool(self.metric.options.get("aggregate"))
 
     def among(self, ids: pl.Series) -> Self:
         if self.frame["id"].equals(ids):

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.scores import RESTORE_HINT, Score
+from benchlock_frozen.scores import Score
 from benchlock_runner.comparison.comparability import cohorts
 from benchlock_runner.comparison.pairing import Incomparable, Pairing
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
@@ -16,7 +15,7 @@ from benchlock_runner.comparison.significance import LEVEL, holm
 class Standing:
     run: str
     score: Score
-    rank: int | None  # one more than the runs that are shown to be better. None with no score, or no direction
+    rank: int | None  # one more than the runs that are shown to be better. None with no score, direction or test
     tied_with: tuple[str, ...]
 
 
@@ -45,7 +44,10 @@ def _standings(pairing: Pairing, key: ScoreKey, higher_is_better: bool | None) -
     runs, sign = pairing.runs, 1 if higher_is_better is False else -1
     values = {place: value for place, run in enumerate(runs) if (value := run.by_key[key].value) is not None}
     order = sorted(values, key=lambda place: (sign * values[place], runs[place].label))
-    apart = _separated(pairing, key, list(combinations(order, 2)))
+    try:
+        apart = _separated(pairing, key, list(combinations(order, 2)))
+    except Incomparable:
+        return [Standing(run.label, run.by_key[key], None, ()) for run in runs]
     standings = []
     for place in order:
         rank = None if higher_is_better is None else 1 + sum((other, place) in apart for other in order)
@@ -58,9 +60,6 @@ def _standings(pairing: Pairing, key: ScoreKey, higher_is_better: bool | None) -
 def _separated(pairing: Pairing, key: ScoreKey, pairs: Sequence[tuple[int, int]]) -> set[tuple[int, int]]:
     if not pairs:
         return set()
-    try:
-        score = pairing.score(key)
-    except Incomparable as fault:
-        raise BenchlockError(f"{key} cannot be ranked: {fault}", RESTORE_HINT) from None
+    score = pairing.score(key)
     adjusted = holm([score.test(*pair)[1].p for pair in pairs])
     return {pair for pair, p in zip(pairs, adjusted, strict=True) if p < LEVEL}

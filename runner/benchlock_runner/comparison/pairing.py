@@ -10,7 +10,7 @@ import polars as pl
 
 from benchlock_runner.comparison.contrasts import Contrast, Grouping, ratio
 from benchlock_runner.comparison.forms import Form
-from benchlock_runner.comparison.item_rows import ItemRows
+from benchlock_runner.comparison.item_rows import NEEDS_CODE, ItemRows
 from benchlock_runner.comparison.resampling import Floats, Indices, resampled_scores
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
 from benchlock_runner.comparison.significance import PairedTest, exponential_interval, paired_test
@@ -55,6 +55,8 @@ class Pairing:
             raise Incomparable("the aggregate has different members")
         shared = {member: self.shared(member) for member in members[0]}
         for rows in shared.values():
+            if any(side.needs_code for side in rows.sides):
+                raise Incomparable(NEEDS_CODE)
             if len({(side.metric.range, side.info.pooling, side.info.higher_is_better) for side in rows.sides}) > 1:
                 raise Incomparable("the metrics are on different scales")
         forms = [

@@ -80,7 +80,8 @@ class Comparison:
             if any(each.failed or each.judge_failed for each in counts):
                 found.append(f"{run.folder} has requests that failed; running it again retries them")
         for key, difference in self.differences.items():
-            if key in self.b.by_key and difference.a is not None and difference.delta is None:
+            can_regress = key in self.b.by_key and self.b.higher_is_better(key) is not None
+            if can_regress and difference.a is not None and difference.delta is None:
                 found.append(f"{key} is not compared: {difference.reason}")
         return found
 

@@ -22,8 +22,13 @@ class Rescorer:
         self._references: dict[str, list[Reference]] = {}
 
     @cached_property
-    def _responses(self) -> dict[str, Response]:
-        return {response.id: response for response in self._stored.stream()} if self._stored else {}
+    def _response_frame(self) -> pl.DataFrame:
+        assert self._stored
+        return self._stored.response_frame()
+
+    def _responses(self, ids: list[str]) -> dict[str, Response]:
+        wanted = self._response_frame.filter(pl.col("id").is_in(ids))
+        return {record["id"]: Response.from_record(record) for record in wanted.iter_rows(named=True)}
 
     def rows(self, key: ScoreKey, wanted: pl.DataFrame) -> pl.DataFrame:
         """Those of the `wanted` rows that can be scored with no judge, and without running a model's code."""
@@ -41,16 +46,14 @@ class Rescorer:
         if key.scenario not in self._references:
             self._references = {key.scenario: self._benchmark.references(key.scenario)}
         ids, groups = set(wanted["id"]), set(wanted["group"] if info.per_group else ())
-        references = [
+        needed = [
             each
             for each in self._references[key.scenario]
-            if each.id in self._responses
-            and (each.id in ids or each.group in groups or each.original in ids)
-            and (metric.worst or not each.original)
+            if (each.id in ids or each.group in groups or each.original in ids) and (metric.worst or not each.original)
         ]
-        scorer = ScenarioScorer(
-            metrics, [self._responses[each.id] for each in references], references, self._stored.chat
-        )
+        responses = self._responses([each.id for each in needed])
+        references = [each for each in needed if each.id in responses]
+        scorer = ScenarioScorer(metrics, [responses[each.id] for each in references], references, self._stored.chat)
         try:
             rows = item_rows(scorer, {key.metric: scorer.scored()[key.metric]})
         except (BenchlockError, LookupError):  # the old metric is gone, or reads what the new references lack

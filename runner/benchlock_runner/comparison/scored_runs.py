@@ -108,7 +108,7 @@ class ScoredRun:
     def rows(self, key: ScoreKey) -> ItemRows:
         if key not in self._checked:
             rows = ItemRows(self.metric(key), self._frames.get(key, self.items.clear()))
-            stored = self.by_key[key].value
+            stored = None if rows.needs_code else self.by_key[key].value
             if stored is not None and (rows.value is None or not math.isclose(rows.value, stored, abs_tol=1e-9)):
                 raise BenchlockError(f"{key} is not the total of its items", RESTORE_HINT, self.folder / ITEM_SCORES)
             self._checked[key] = rows
