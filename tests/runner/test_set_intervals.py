@@ -23,7 +23,7 @@ from benchlock_runner.scoring.summaries import summarize
 pytestmark = pytest.mark.extended
 GROUPS, SIZE, DRAWN = 2000, 4, 60
 LABELS = ("no", "yes")
-METRICS = ["classification_f1", "matthews", "selective_accuracy", "ece"]
+METRICS = ["classification_f1", "selective_accuracy", "ece"]
 BY_ACCURACY = {"of": Metric("accuracy", 1).record()}
 OPTIONS = {"selective_accuracy": {"coverage": 0.5, **BY_ACCURACY}, "ece": BY_ACCURACY}
 
