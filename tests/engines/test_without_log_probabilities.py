@@ -41,9 +41,11 @@ def statuses(responses):
 def test_a_chat_api_answers_what_it_can_and_says_why_not_the_rest(api, engine):
     api.script = lambda call: "A" if call.messages else CHAT_MODEL
     with pytest.warns(benchlock.BenchlockWarning, match="instances are unavailable: .* gives no log-probabilities"):
-        responses = api.run(engine, chat=True)
+        responses = api.run(engine, chat=True, score=True)
     assert statuses(responses) == {"written": "ok", "flat": "ok", "calibrated": "unavailable", "text": "unavailable"}
     assert benchlock.Run("run").failed == 0
+    values = dict(benchlock.Run("run").scores().select("scenario", "value").rows())
+    assert values == {"written": 0, "flat": 0, "calibrated": None, "text": None}
     labelled = api.run(engine, chat=True, generate_choices=True).filter(scenario="calibrated")
     assert [(own["labels"], own["text"]) for (own,) in labelled["outputs"].to_list()] == [(list("ABC"), "A")] * 3
     assert "A. answer 0\nB. no\nC. yes" in min(call.prompt for call in api.calls if "best answer" in call.prompt)
