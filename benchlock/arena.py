@@ -17,7 +17,7 @@ from benchlock_frozen.errors import BenchlockError, suggest, warn
 from benchlock_frozen.pins import Pins
 from benchlock_frozen.runs import BENCHMARK, StoredRun
 from benchlock_frozen.tables import frame_of
-from benchlock_frozen.verdicts import VERDICT_SCHEMA, Verdict, read_verdicts
+from benchlock_frozen.verdicts import VERDICT_SCHEMA, Verdict
 from benchlock_runner.arena.biases import run_biases
 from benchlock_runner.arena.matches import hold_battles
 from benchlock_runner.arena.tallies import LOSS, TIE, WIN, Battle
@@ -35,6 +35,9 @@ class Battles:
         self.path = Path(path)
         self._stored = StoredBattles.open(self.path)
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def win_rates(self) -> pl.DataFrame:
         """One row per pair of models, scenario and metric. A null scenario or metric stands for all."""
         return _frame(self._stored.win_rates, WinRate.__match_args__)
@@ -45,7 +48,7 @@ class Battles:
 
     def verdicts(self) -> pl.DataFrame:
         """One row per match and order: the judge's `prompt` and its `reply`."""
-        return frame_of(map(Verdict.record, read_verdicts(self.path)), VERDICT_SCHEMA)
+        return frame_of(map(Verdict.record, self._stored.verdicts(self.path)), VERDICT_SCHEMA)
 
     def __repr__(self) -> str:
         return f"Battles({str(self.path)!r})"

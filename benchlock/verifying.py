@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from benchlock.targets import frozen_target, scratch_folder
 from benchlock_compiler.compilation import CompileOptions
+from benchlock_frozen.battles import BATTLES, MATCHES, StoredBattles
+from benchlock_frozen.battles import RESTORE_HINT as BATTLE_AGAIN
 from benchlock_frozen.benchmark import MANIFEST, REFERENCES, FrozenBenchmark
 from benchlock_frozen.documents import NewerFormat
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.instances import InstanceSet
+from benchlock_frozen.judges import JudgeModel
 from benchlock_frozen.runs import BENCHMARK, RUN, StoredRun
 from benchlock_frozen.scores import (
     FIRST_COLUMNS,
@@ -48,8 +51,12 @@ def prove(folder: Path, expected: FrozenBenchmark | None, allow_code: bool) -> l
         raise BenchlockError("there is no such folder", "if DVC tracks it, run `dvc pull`", folder)
     proofs: list[Proof] = []
     try:
-        is_run = (folder / RUN).is_file()
-        proofs.extend(_prove_run(folder, expected, allow_code) if is_run else _prove_frozen(folder, expected))
+        if (folder / RUN).is_file():
+            proofs.extend(_prove_run(folder, expected, allow_code))
+        elif not (folder / MANIFEST).is_file() and any((folder / name).is_file() for name in (BATTLES, MATCHES)):
+            proofs.extend(_prove_battles(folder, expected))
+        else:
+            proofs.extend(_prove_frozen(folder, expected))
     except NewerFormat:
         raise
     except BenchlockError as error:
@@ -67,7 +74,7 @@ def _attempt(subject: str, check: Callable[[], str]) -> Proof:
 def _prove_frozen(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof]:
     target = frozen_target(folder, CompileOptions())
     if target is None:
-        raise BenchlockError("this is neither a frozen benchmark nor a run", None, folder)
+        raise BenchlockError("this is no frozen benchmark, run or folder of battles", None, folder)
     benchmark = target.benchmark
     yield _attempt("instances", lambda: _check_instances(target.instances))
     if benchmark:
@@ -167,6 +174,35 @@ def _check_totals(run: StoredRun, scores: Scores) -> str:
     return "they add up"
 
 
+def _prove_battles(folder: Path, expected: FrozenBenchmark | None) -> Iterator[Proof]:
+    stored = StoredBattles.open(folder)
+    parts = [
+        _attempt("matches", lambda: f"{len(stored.matches(folder)):,} match their hash {stored.match_hash[:16]}"),
+        _attempt("verdicts", lambda: f"{len(stored.verdicts(folder)):,} match their hash {stored.verdict_hash[:16]}"),
+    ]
+    yield from parts
+    if all(part.ok for part in parts):
+        yield _attempt("totals", lambda: _check_battle_totals(folder, stored))
+    if expected and expected.version == stored.version:
+        yield Proof("spec", True, "it compiles to this version")
+    elif expected:
+        yield Proof("spec", False, f"it compiles to {expected.version}, and the battles are of {stored.version}")
+
+
+def _check_battle_totals(folder: Path, stored: StoredBattles) -> str:
+    from benchlock_runner.arena.biases import match_biases
+    from benchlock_runner.arena.matches import judge_reports
+    from benchlock_runner.arena.win_rates import win_rates
+
+    matches = stored.matches(folder)
+    used = stored.verdicts(folder)[: sum(judge.calls for judge in stored.judges)]  # an earlier judge's may follow
+    judges = judge_reports([JudgeModel(judge.engine, judge.model) for judge in stored.judges], used)
+    again = replace(stored, judges=judges, win_rates=win_rates(matches), biases=match_biases(matches))
+    if not _nearly_equal(stored.record(), again.record()):
+        raise BenchlockError("the totals do not follow from the matches and verdicts", BATTLE_AGAIN, folder / BATTLES)
+    return "they follow from the matches and verdicts"
+
+
 def _nearly_equal(first: object, second: object, ignored: Collection[str] = ()) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         is_alike = first.keys() <= second.keys() <= {*first, *ignored}
@@ -174,6 +210,8 @@ def _nearly_equal(first: object, second: object, ignored: Collection[str] = ()) 
             _nearly_equal(first[key], second[key], ignored)
             for key in first.keys() - {"low", "high"}.intersection(ignored)
         )
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_nearly_equal, first, second))
     if isinstance(first, float) and isinstance(second, float):
         return math.isclose(first, second, rel_tol=LAST_DIGITS)
     return first == second

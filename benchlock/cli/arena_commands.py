@@ -58,6 +58,9 @@ def battle_command(
         judges = ", ".join(f"{judge.model} ({judge.engine})" for judge in stored.judges)
         print_line(f"{stored.benchmark} {stored.version}, judged by {judges} ({out})", "bold")
         _print_win_rates([vars(entry) for entry in stored.win_rates])
+        if list(stored.tie_values) != [0.5]:
+            earned = " or ".join(f"{value:g}" for value in stored.tie_values)
+            print_line(f"Here a tie earns {earned}, where a win earns 1.")
         print_line("")
         _print_biases([vars(entry) for entry in stored.biases])
     raise Exit(FAILED_REQUESTS if any(entry.failed or entry.judge_failed for entry in stored.win_rates) else 0)

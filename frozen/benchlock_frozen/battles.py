@@ -12,6 +12,7 @@ from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import digest, present
 from benchlock_frozen.scores import VERDICTS, JudgeReport
 from benchlock_frozen.tables import frame_of, read_table, write_table
+from benchlock_frozen.verdicts import Verdict, read_verdicts
 
 BATTLES = "battles.json"
 MATCHES = "battles.parquet"
@@ -85,9 +86,11 @@ class StoredBattles:
     models: Mapping[str, str]  # the hash of each one's responses
     judges: Sequence[JudgeReport]
     official: bool
+    tie_values: Sequence[float]  # what a tie earns; several if the metrics differ in that
     win_rates: Sequence[WinRate]
     biases: Sequence[Bias]
     match_hash: str
+    verdict_hash: str
 
     def record(self) -> dict[str, object]:
         return asdict(self) | {"judges": [present(**vars(judge)) for judge in self.judges]}
@@ -114,6 +117,16 @@ class StoredBattles:
             raise BenchlockError(cause, RESTORE_HINT, folder / MATCHES)
         return matches
 
+    def verdicts(self, folder: Path) -> list[Verdict]:
+        if verdict_hash(verdicts := read_verdicts(folder)) != self.verdict_hash:
+            cause = "these are not the verdicts that decided the matches" if verdicts else "the file is missing"
+            raise BenchlockError(cause, "restore it, or run `benchlock battle` again", folder / VERDICTS)
+        return verdicts
+
 
 def match_hash(matches: Sequence[Match]) -> str:
     return digest([present(**vars(match)) for match in matches])
+
+
+def verdict_hash(verdicts: Sequence[Verdict]) -> str:
+    return digest([verdict.record()["hash"] for verdict in verdicts])

@@ -83,6 +83,12 @@ def judges_of(metrics: Iterable[Metric]) -> list[JudgeModel]:
     return list(dict.fromkeys(filter(None, map(judge_of, metrics))))
 
 
+def named_judges(metrics: Iterable[Metric]) -> list[JudgeModel]:
+    """With those that only `battle` asks."""
+    judged = (metric for metric in metrics if metric_info(metric.name).is_judged)
+    return list(dict.fromkeys(JudgeModel.of(with_defaults(metric)) for metric in judged))
+
+
 def at_turn(call: str, turn: int) -> str:
     """A call's name under `turn: all`, where each turn has its own rubric."""
     return f"{call}@{turn}"

@@ -93,6 +93,26 @@ def test_a_win_needs_both_orders_and_the_judges_leanings_are_measured(project):
     assert "edited or damaged" in error_of(benchlock.rate, "battles")
 
 
+def test_verify_finds_an_edit_to_any_file_of_the_battles(project):
+    def faults(**keys):
+        return benchlock.verify(battles, **keys).filter(~pl.col("ok"))["subject"].to_list()
+
+    folders = runs(project, {"x": ["x0", "x1", "x2"], "y": ["y0", "y1", "y2"]})
+    record(project, ["pairwise.x vs y", "pairwise.y vs x"], ["AB", "AA"])
+    battles = benchlock.battle(folders, "battles", overrides=RECORDED)
+    assert benchlock.verify(battles, spec="spec.yaml")["ok"].to_list() == [True] * 4
+    assert faults(spec="spec.yaml", overrides={"answer": "other"}) == ["spec"]
+    whole, verdicts = tree_bytes("battles"), battles.verdicts()
+    for old, new in (('"value": 0.75', '"value": 0.85'), ('"marks.jsonl"', '"gpt-4"'), ('"n": 4', '"n": 40')):
+        project.write("battles/battles.json", whole["battles.json"].replace(old.encode(), new.encode()))
+        assert faults() == ["totals"]
+    verdicts.head(2).write_parquet("battles/verdicts.parquet")
+    battles.matches().with_columns(value=pl.lit(1.0)).write_parquet("battles/battles.parquet")
+    assert faults() == ["matches", "verdicts"]
+    Path("battles/battles.json").unlink()
+    assert "battles.json: the file is missing" in invoke("verify", "battles", status=1)
+
+
 def test_undecided_matches_are_counted_and_widen_the_interval(project):
     folders = runs(project, {"x": ["x", "x", None, "<think>x", "x"], "y": ["y"] * 5})
     record(project, ["pairwise.x vs y", "pairwise.y vs x"], ["AB", "A?"])
@@ -186,15 +206,15 @@ def test_mistakes_stop_compilation(project, metric, message):
     assert message in project.error(metrics=[metric], reference={"rival": "one reply"}, **TALK)
 
 
-def test_a_perturbed_item_is_one_more_match_of_its_group(project):
+def test_perturbed_items_are_left_out_as_they_are_from_a_score(project):
     metric = {"name": "win_rate", "model": "marks.jsonl", "engine": "replay"}
     keys = {"metrics": [metric], "perturb": [{"name": "lowercase", "fields": ["q"]}]}
     benchmark = project.compile([{"q": "Q0", "a": "a"}], **keys)
-    ids = benchmark.instances()["id"]
+    ids = benchmark.instances()["id"].sort()
     marks = {"a vs b": "[[A]]", "b vs a": "[[B]]"}
     project.write("marks.jsonl", [{"id": f"{i}#win_rate.{call}", "text": marks[call]} for i in ids for call in marks])
     battles = benchlock.battle([project.replay(benchmark, [out] * 2, out) for out in "ab"], "battles")
-    assert battles.matches().group_by("group", "winner").len().drop("group").rows() == [("model_a", 2)]
+    assert len(ids) == 2 and battles.matches().select("id", "winner").rows() == [(ids[0], "model_a")]
 
 
 @pytest.mark.extended

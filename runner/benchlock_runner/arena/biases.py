@@ -8,7 +8,7 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
-from benchlock_frozen.battles import Bias
+from benchlock_frozen.battles import Bias, Match
 from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.judges import WIN_RATE
@@ -34,6 +34,11 @@ def pair_biases(metric: str | None, decisions: Sequence[tuple[str, Decision]]) -
     return [
         Bias(metric, name, *mean_share(values), len(values), neutral) for (name, neutral), values in measures.items()
     ]
+
+
+def match_biases(matches: Sequence[Match]) -> list[Bias]:
+    judged = (match for match in matches if match.status == "ok")
+    return pair_biases(None, [(match.group, Decision.from_text(match.answer or "")) for match in judged])
 
 
 def run_biases(folder: Path) -> list[Bias]:

@@ -46,6 +46,8 @@ def _contests(benchmark: FrozenBenchmark, scenario: str, settings: Mapping[str, 
         if instance.requests[0].kind != "generate":
             return
         reference, last = references[instance.id], len(instance.requests)
+        if reference.perturbation:  # as in a score, which is that of the originals
+            continue
         for label, metric in own.items():
             for turn in range(1, last + 1) if metric.turn == "all" else [metric.turn or last]:
                 rubric = stored_rubric(reference, label, call_name(reference, label, PAIRWISE, turn))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchlock_frozen.battles import BATTLES, ENTRIES, MATCHES, Match, StoredBattles, Winner, match_hash
+from benchlock_frozen.battles import BATTLES, ENTRIES, MATCHES, Match, StoredBattles, Winner, match_hash, verdict_hash
 from benchlock_frozen.benchmark import FrozenBenchmark
 from benchlock_frozen.documents import is_document
 from benchlock_frozen.errors import BenchlockError
@@ -13,16 +13,16 @@ from benchlock_frozen.judges import JudgeModel, at_turn
 from benchlock_frozen.publishing import publishing
 from benchlock_frozen.responses import Output, Response
 from benchlock_frozen.runs import RUN, StoredRun
-from benchlock_frozen.scores import SCORES, VERDICTS
+from benchlock_frozen.scores import SCORES, VERDICTS, JudgeReport
 from benchlock_frozen.tables import has_column
-from benchlock_frozen.verdicts import read_verdicts, write_verdicts
-from benchlock_runner.arena.biases import pair_biases
+from benchlock_frozen.verdicts import Verdict, read_verdicts, write_verdicts
+from benchlock_runner.arena.biases import match_biases
 from benchlock_runner.arena.contests import Contest, contests_of
 from benchlock_runner.arena.win_rates import win_rates
 from benchlock_runner.judging.panel import Panel
 from benchlock_runner.scoring.hearings import Hearing, Unjudged, VerdictBook
 from benchlock_runner.scoring.judge_reports import judge_report
-from benchlock_runner.scoring.pairs import Decision, Result, decide, earned
+from benchlock_runner.scoring.pairs import Result, decide, earned
 
 _WINNERS: Mapping[Result, Winner] = {"win": "model_a", "loss": "model_b", "tie": "tie"}
 
@@ -60,17 +60,22 @@ def hold_battles(
             ]
         )
         write_verdicts(staging, book.kept)
-        decisions = [(each.group, Decision.from_text(each.answer or "")) for each in matches if each.status == "ok"]
         StoredBattles(
             benchmark.name,
             benchmark.version,
             {name: run.response_hash for name, run in runs.items()},
-            [judge_report(judge, (), [each for each in book.used if each.question.judge == judge]) for judge in judges],
+            judge_reports(judges, book.used),
             any(contest.options["official"] for contest in contests),
+            sorted({float(contest.options["ties"]) for contest in contests}),
             win_rates(matches),
-            pair_biases(None, decisions),
+            match_biases(matches),
             match_hash(matches),
+            verdict_hash(book.kept),
         ).write(staging, matches)
+
+
+def judge_reports(judges: Sequence[JudgeModel], used: Sequence[Verdict]) -> list[JudgeReport]:
+    return [judge_report(judge, (), [each for each in used if each.question.judge == judge]) for judge in judges]
 
 
 def _refuse_foreign(out: Path) -> None:
