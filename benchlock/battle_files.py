@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,7 +15,7 @@ from benchlock_compiler.templates.template import TemplateReader
 from benchlock_frozen.errors import BenchlockError, shorten, suggest, warn
 from benchlock_runner.arena.tallies import LOSS, TIE, WIN, Battle
 
-_ONE_HOT = {"winner_model_a": WIN, "winner_model_b": LOSS, "winner_tie": TIE}
+_ONE_HOT = {f"winner_{word}": word for word in ("model_a", "model_b", "tie")}
 _TIES = ("tie", "tie (bothbad)", "tie (inconsistent)", "both_bad", "draw")
 _WORDS = {"model_a": WIN, "model_b": LOSS, "a": WIN, "b": LOSS, **dict.fromkeys(_TIES, TIE)}
 _FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
@@ -38,7 +39,7 @@ def read_battles(path: Path, columns: Columns, overrides: Mapping[str, object]) 
         if not (columns.model_a and columns.model_b):
             columns = _with_sides(columns, row)
         battle = _battle(row, columns)
-        if _ANONYMOUS in row.fields and not _flag(row, _ANONYMOUS):
+        if _ANONYMOUS in _names(row) and not _flag(row, _ANONYMOUS):
             left_out["in which the voter saw the models' names"] += 1
         elif battle.model_a == battle.model_b:
             left_out["of a model against itself"] += 1
@@ -46,6 +47,10 @@ def read_battles(path: Path, columns: Columns, overrides: Mapping[str, object]) 
             battles.append(battle)
     for kind, count in left_out.items():
         warn(f"{path}: battles {kind} are left out: {count:,}")
+    models = sorted({name for battle in battles for name in battle[:2]}, key=lambda name: (name.casefold(), name))
+    for first, second in pairwise(models):
+        if first.casefold() == second.casefold():
+            warn(f"{path}: {first!r} and {second!r} differ only in case, and are rated as two models")
     return battles
 
 
@@ -64,8 +69,12 @@ def _rows(path: Path, overrides: Mapping[str, object]) -> Iterator[Row]:
         raise BenchlockError.of([replace(problem, hint=hint)]) from None
 
 
+def _names(row: Row) -> set[str]:
+    return {name.casefold() for name in row.fields}
+
+
 def _with_sides(columns: Columns, row: Row) -> Columns:
-    names = {name.casefold() for name in row.fields}
+    names = _names(row)
     first, second = ("left", "right") if "left" in names and "model_a" not in names else ("model_a", "model_b")
     return replace(columns, model_a=columns.model_a or first, model_b=columns.model_b or second)
 
@@ -74,13 +83,13 @@ def _battle(row: Row, columns: Columns) -> Battle:
     assert columns.model_a and columns.model_b
     first, second = _text(row, columns.model_a), _text(row, columns.model_b)
     group = _text(row, columns.group) if columns.group else None
-    if columns.winner is None and "winner" not in row.fields and _ONE_HOT.keys() <= row.fields.keys():
-        marked = [outcome for column, outcome in _ONE_HOT.items() if _flag(row, column)]
+    words = _WORDS | {columns.model_a.casefold(): WIN, columns.model_b.casefold(): LOSS}
+    if columns.winner is None and "winner" not in (names := _names(row)) and _ONE_HOT.keys() <= names:
+        marked = [words[word] for column, word in _ONE_HOT.items() if _flag(row, column)]
         if len(marked) != 1:
             _refuse(row, f"exactly one of {', '.join(_ONE_HOT)} must be 1")
         return Battle(first, second, marked[0], group)
     winner = _text(row, columns.winner or "winner")
-    words = _WORDS | {columns.model_a.casefold(): WIN, columns.model_b.casefold(): LOSS}
     meanings = {outcome for name, outcome in ((first, WIN), (second, LOSS)) if name == winner}
     if not meanings and winner.casefold() not in words:
         hint = f"write the winning model's name, or one of: {', '.join(words)}"

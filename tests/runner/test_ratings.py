@@ -14,6 +14,7 @@ from support import error_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:with fewer than")
 THREE_TO_ONE = 400 * math.log10(3)
+ONE_HOT = "model_a,model_b,winner_model_a,winner_model_b,winner_tie"
 
 
 def votes(*battles):
@@ -35,7 +36,9 @@ def gap(ratings, first="x", second="y"):
     ("name", "content", "keys"),
     [
         ("arena.json", json.dumps(votes("x>y", "y<x", "x>y", "y>x")), {}),
-        ("55k.csv", "model_a,model_b,winner_model_a,winner_model_b,winner_tie\nx,y,1,0,0\ny,x,0,0,1\n", {}),
+        ("55k.csv", f"{ONE_HOT}\nx,y,1,0,0\ny,x,0,0,1\n", {}),
+        ("caps.csv", f"{ONE_HOT.title()},Anony\nx,y,1,0,0,1\ny,x,0,0,1,1\ny,x,1,0,0,0\n", {}),
+        ("swapped.csv", f"{ONE_HOT}\nx,y,1,0,0\ny,x,0,0,1\n", {"model_a": "model_b", "model_b": "model_a"}),
         ("sides.csv", "left,right,winner\ny,x,right\nx,y,tie (bothbad)\n", {}),
         ("excel.csv", "\ufeffModel_A;Model_B;Winner\r\nx\xa0;y;A\r\n;;\r\nx;y;Tie\r\n", {}),
         ("named.tsv", "one\ttwo\tbest\ny\tx\tx\nx\ty\tdraw\n", {"model_a": "one", "model_b": "two", "winner": "best"}),
@@ -43,6 +46,7 @@ def gap(ratings, first="x", second="y"):
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
 )
+@pytest.mark.filterwarnings("ignore:.*are left out")
 def test_every_layout_gives_the_same_ratings(project, name, content, keys):
     ratings = rated(project, content, name, **keys)
     assert (ratings["x"]["rating"], gap(ratings)) == pytest.approx((1000 + THREE_TO_ONE / 2, THREE_TO_ONE))
@@ -54,6 +58,18 @@ def test_votes_that_were_not_blind_and_mirror_matches_are_left_out_aloud(project
         ratings = rated(project, rows)
     assert [ratings["x"][count] for count in ("wins", "ties", "losses")] == [1, 1, 0]
     assert ["itself" in str(caught[0].message), "saw the models' names" in str(caught[1].message)] == [True, True]
+
+
+def test_names_that_differ_only_in_case_are_pointed_out(project):
+    with pytest.warns(benchlock.BenchlockWarning, match="'X' and 'x' differ only in case"):
+        assert len(rated(project, votes("x=y", "X=y"))) == 3
+
+
+@pytest.mark.parametrize("keys", [{"method": "elo"}, {"group": "voter"}], ids=["one battle", "one group"])
+def test_a_single_draw_sets_no_bound_and_ranks_nobody(project, keys):
+    rows = [row | {"voter": "v"} for row in votes("x>y", *["x>y", "y>x"] * ("group" in keys))]
+    ratings = rated(project, rows, rounds=40, **keys)
+    assert [(row["rank"], row["low"], row["high"]) for row in ratings.values()] == [(1, None, None)] * 2
 
 
 @pytest.mark.parametrize(

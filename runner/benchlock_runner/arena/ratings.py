@@ -57,8 +57,10 @@ def ratings(
     lows, highs = _bounds(samples) if rounds else (values, values)
     shift = anchor[1] - values[tally.models.index(anchor[0])] if anchor else 0.0
     values, lows, highs = (np.round(numbers + shift, DIGITS) for numbers in (values, lows, highs))
-    if rounds and (few := [name for place, name in enumerate(tally.models) if tally.draws_of(place) < FEW_DRAWS]):
-        whose = repr(few[0]) + f" and {len(few) - 1} more" * (len(few) > 1)
+    if rounds and (few := [place for place in range(len(tally.models)) if tally.draws_of(place) < FEW_DRAWS]):
+        unmoved = [place for place in few if lows[place] == highs[place]]  # so few draws that all resamples are alike
+        lows[unmoved], highs[unmoved] = -np.inf, np.inf
+        whose = repr(tally.models[few[0]]) + f" and {len(few) - 1} more" * (len(few) > 1)
         warn(f"with fewer than {FEW_DRAWS} independent battles, the intervals of {whose} may be too narrow")
     found = []
     for place, name in enumerate(tally.models):
