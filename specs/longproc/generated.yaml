@@ -8,14 +8,14 @@ scenarios:
     matrix: {tier: [0.5k, 2k, 8k]}
     chat: {mode: always, shots: inline}
     answer_separator: "\n\n"
-    generate: {max_tokens: "{{ (tier.removesuffix('k') | float * 1280 + 512) | int }}"}
+    generate: {max_tokens: "{{ (tier | string | lower | replace('k', 'e3') | float / 1000 * 1280 + 512) | int }}"}
 
   countdown:
     extends: _generated
     source:
       generator: countdown
       count: 100
-      options: {steps: "{{ (tier.removesuffix('k') | float * 1024 / 24) | int }}"}  # the tokens of a step
+      options: {steps: "{{ (tier | string | lower | replace('k', 'e3') | float / 1000 * 1024 / 24) | int }}"}  # the tokens of a step
     instruction: |+
       Reach a target number by combining the given numbers with +, -, * and /. Use each number once. Every result must be a whole number from 1 to 2000.
 
@@ -40,7 +40,7 @@ scenarios:
     source:
       generator: route
       count: 100
-      options: {steps: "{{ (tier.removesuffix('k') | float * 1024 / 13) | int }}"}
+      options: {steps: "{{ (tier | string | lower | replace('k', 'e3') | float / 1000 * 1024 / 13) | int }}"}
     instruction: |+
       On each map below, every town has exactly one way out, and it cannot be travelled backwards. Follow the links from one town until you first reach another. Give every leg on a line of its own, between <Route> and </Route>, as the example does.
 

@@ -6,7 +6,7 @@ source_status: layout
 judge: {model: gpt-4, engine: openai}
 scenarios:
   superclue_open:
-    source: {file: your-questions.jsonl}  # --set source.file=FILE, with question_id, category and two turns
+    source: {file: ./questions.jsonl}  # or --set source.file=FILE; with question_id, category and two turns
     where: "{{ category is not defined or row.category == category }}"  # for --set 'matrix.category=[...]'
     id: "{{ question_id }}"
     turns: "{{ turns }}"

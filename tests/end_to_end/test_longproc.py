@@ -118,6 +118,12 @@ def test_the_generated_spec_needs_no_settings():
     assert len(load_spec(library()["longproc/generated"], {}, problems).scenarios) == 6 and not problems
 
 
+def test_a_generated_tier_may_be_spelt_in_capitals_or_in_full(project):
+    overrides = {"source.count": 1, "matrix.tier": ["0.25k", "0.25K", 250], "scenarios.countdown": None}
+    answers = gold(benchlock.compile("longproc/generated", "frozen", overrides=overrides))
+    assert (len(answers), len(set(answers.values()))) == (3, 1)
+
+
 def test_generated_tasks_stretch_to_a_length_and_follow_the_seed(project):
     def compiled(seed, *tiers):
         overrides = {"seed": seed, "source.count": 1, "matrix.tier": list(tiers)}
