@@ -209,6 +209,7 @@ def _nearly_equal(first: object, second: object, ignored: Collection[str] = ()) 
         return is_alike and all(
             _nearly_equal(first[key], second[key], ignored)
             for key in first.keys() - {"low", "high"}.intersection(ignored)
+            if not (key == "signature" and isinstance(first[key], str))  # it names a library's version
         )
     if isinstance(first, list) and isinstance(second, list):
         return len(first) == len(second) and all(map(_nearly_equal, first, second))
