@@ -84,7 +84,7 @@ def _of_spec(spec: str, options: CompileOptions) -> Iterator[Remote]:
         resolve = partial(hub_commit, source.dataset, source.revision, source.place)
         yield Remote("datasets", pin_name(source.dataset, source.revision), resolve)
     yield from (Remote("tokenizers", name, partial(_commit_of, name, TOKENIZER_FILE)) for name in found.tokenizers)
-    yield from (_named("models", name, Path()) for name in hub_judges(found.judges))
+    yield from (_named("models", name, Path()) for name in hub_judges(found.named_judges))
     mirror = Mirror.read(options.mirror)
     for link in found.urls:
         mirrored = mirror.url_path(link.url)

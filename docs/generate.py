@@ -40,6 +40,7 @@ KINDS = {
     "boolean": "true or false",
     "array": "list",
     "extract": "text or mapping",
+    "parse": "`rating`, or a mapping",
 }
 INTRODUCTION = """\
 # Spec reference

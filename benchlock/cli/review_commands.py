@@ -53,7 +53,7 @@ def check_command(
 
 @app.command("verify")
 def verify_command(
-    folder: Annotated[Path, Argument(metavar="DIR|RUN", help="A frozen benchmark or a run.")],
+    folder: Annotated[Path, Argument(metavar="DIR|RUN", help="A frozen benchmark, a run or a folder of battles.")],
     spec: Annotated[str | None, Option("--spec", metavar="SPEC", help="Also prove that this compiles to it.")] = None,
     sets: Sets = None,
     limit: Limit = None,

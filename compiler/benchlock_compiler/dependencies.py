@@ -25,7 +25,7 @@ from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.tree import Place
 from benchlock_frozen.errors import BenchlockError, Problem
 from benchlock_frozen.hub_files import is_commit, split_revision
-from benchlock_frozen.judges import JudgeModel, judges_of
+from benchlock_frozen.judges import JudgeModel, judges_of, named_judges
 from benchlock_frozen.plugins import metric_info
 
 
@@ -53,6 +53,7 @@ class Dependencies:
     urls: list[UrlSource]
     tokenizers: list[str]  # on the hub, and not named by their commit
     judges: list[JudgeModel]  # which scoring asks
+    named_judges: list[JudgeModel]  # with those that only `battle` asks
     runs_code: bool  # whether scoring runs what a model wrote
     has_lengths: bool  # whether scores can be plotted against length
 
@@ -79,6 +80,7 @@ def dependencies(path: Path, options: CompileOptions) -> Dependencies:
         [source for source in sources if isinstance(source, UrlSource) and not mirror.member_path(source)],
         sorted({name.text for name in tokenizers if not (name.file or is_commit(split_revision(name.text)[1]))}),
         judges=judges_of(metrics),
+        named_judges=named_judges(metrics),
         runs_code=any(metric_info(metric.name).runs_code for metric in metrics),
         has_lengths=any("length" in scenario.axes for scenario in spec.scenarios),
     )

@@ -1,8 +1,10 @@
 import hashlib
 
 import pytest
+from typer.testing import CliRunner
 
 import benchlock
+from benchlock.cli.app import app
 from benchlock_frozen.pins import Pins
 from servers import files, hub_client, hub_with, serving
 from support import GPT2, cli, error_of, read_json, tree_bytes
@@ -35,6 +37,12 @@ def test_a_model_stays_at_its_pin(project, tiny):
         cli("lock", "--model", "team/quiz", "--update", **client)
     lock = read_json("benchlock.lock")
     assert (lock["models"], lock["tokenizers"]) == ({"team/quiz": NEW}, {"team/quiz": OLD})
+
+
+def test_a_judge_that_only_battle_asks_is_pinned(project, monkeypatch):
+    monkeypatch.setattr("benchlock.locking.model_config", lambda name, revision: project.folder / OLD / "config.json")
+    CliRunner().invoke(app, ["lock", project.spec(metrics=[{"name": "win_rate", "model": "team/judge"}])])
+    assert read_json("benchlock.lock")["models"] == {"team/judge": OLD}
 
 
 def test_a_url_needs_no_hash_in_the_spec_once_it_is_pinned(project, monkeypatch):
