@@ -77,6 +77,7 @@ def families_command(
 ) -> None:
     """Print each scenario's accuracy, calibration, robustness, fairness, bias, toxicity and efficiency."""
     from benchlock.family_tables import run_models
+    from benchlock_frozen.benchmark import MANIFEST
     from benchlock_frozen.profiles import Profile
 
     for path in profiles or ():  # before any model runs
@@ -92,6 +93,8 @@ def families_command(
         folders = run_models(targets[0], models, out, settings, **compiling(sets, limit, mirror, allow_code, locked))
     else:
         _refuse_run_flags(context)
+        for path in (path for path in folders if path.is_file() or (path / MANIFEST).is_file()):
+            raise BenchlockError("this is no run", "to run a spec or a frozen benchmark, add --model", path)
     _print_families(benchlock.families(folders, profiles=profiles or ()).to_dict(), as_json)
     if models:
         raise Exit(max(run_status(benchlock.Run(folder).failed, folder) for folder in folders))

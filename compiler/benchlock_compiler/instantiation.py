@@ -31,9 +31,8 @@ class Instantiator:
         refuse_bare_names(self._scenario, self._table.row(items[0]).fields)
         for item in items:
             row = self._table.row(item)
-            with naming(row):
-                made = [case for trial in range(self._scenario.trials or 1) for case in self._trial(item, row, trial)]
-            yield from made
+            for trial in range(self._scenario.trials or 1):
+                yield from self._trial(item, row, trial)
 
     def finish(self) -> tuple[dict[str, Notice], dict[str, Perturbed]]:
         """Call it after the last case."""
@@ -48,22 +47,25 @@ class Instantiator:
             notices["idle-perturbation"] = Notice(self._originals, self._originals, ", ".join(idle))
         return notices, perturbed
 
-    def _trial(self, item: Item, row: Row, trial: int) -> Iterator[Case]:
+    def _trial(self, item: Item, row: Row, trial: int) -> list[Case]:
         renderer = self._renderer
-        scope = renderer.with_labels(self._table.scope(row, item.id))
         axes = {TRIAL: str(trial + 1)} if self._scenario.trials else {}
-        asked = Variant(axes, scope, ())
         originals: dict[str | None, tuple[Question, Case]] = {}
-        for variant in renderer.variants(item, asked, renderer.shots(item, row, scope, trial)):
-            question = unlisted_question(self._scenario, variant.scope)
-            case = renderer.case(item, variant, question, row.origin)
-            originals[variant.label] = question, case
-            self._originals += 1
-            yield case
+        cases = []
+        with naming(row):
+            asked = Variant(axes, renderer.with_labels(self._table.scope(row, item.id)), ())
+            for variant in renderer.variants(item, asked, renderer.shots(item, row, asked.scope, trial)):
+                question = unlisted_question(self._scenario, variant.scope)
+                cases.append(renderer.case(item, variant, question, row.origin))
+                originals[variant.label] = question, cases[-1]
+        self._originals += len(cases)
         for perturber, other in self._perturbers if originals else ():
-            for case in self._perturbed(item, row, asked, originals, perturber, other):
-                self._changed[perturber.settings.label] += 1
-                yield case
+            label = perturber.settings.label
+            with naming(Row(row.fields, f"{row.origin}, perturbed by {label}")):
+                changed = list(self._perturbed(item, row, asked, originals, perturber, other))
+            self._changed[label] += len(changed)
+            cases += changed
+        return cases
 
     def _perturbed(
         self,

@@ -51,12 +51,12 @@ def _is_grades(value: object) -> bool:
     )
 
 
-def _listed(value: object) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
 def _is_sides(value: object) -> bool:
-    return not any(isinstance(side, list | dict) for side in _listed(value))
+    return not any(isinstance(side, list | dict) for side in as_list(value))
 
 
 def _is_whole(value: object) -> bool:
@@ -70,7 +70,7 @@ def _is_pairs(value: object, is_first: Callable[[Any], bool], is_second: Callabl
 
 
 def _is_lines(value: object) -> bool:
-    return all(isinstance(line, str) for line in _listed(value))
+    return all(isinstance(line, str) for line in as_list(value))
 
 
 _SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
@@ -87,7 +87,7 @@ _SHAPES: Mapping[Shape, tuple[str, Callable[[Any], bool]]] = {
     "truth": ("true or false", lambda value: str(value).strip().lower() in ("true", "false", "1", "0")),
     "positions": (
         "a position among the choices, from 0, or a list of them",
-        lambda value: all(map(_is_whole, _listed(value))),
+        lambda value: all(map(_is_whole, as_list(value))),
     ),
     "whole number": ("a whole number of 0 or more", _is_whole),
     "whole numbers": ("a list of whole numbers of 0 or more", lambda value: _is_list(value, _is_whole)),
@@ -122,7 +122,7 @@ class FieldNeed:
 
     def _fits_choices(self, value: Any, choices: int) -> bool:
         if self.shape == "positions":
-            return all(int(position) < choices for position in _listed(value))
+            return all(int(position) < choices for position in as_list(value))
         return self.shape not in ("choice texts", "credits") or len(value) == choices
 
 

@@ -166,6 +166,8 @@ def test_one_that_changes_nothing_is_reported(project):
         ([{"name": "typos", "fields": ["qq"]}], "no field 'qq'"),
         ([{"name": "dialect", "words": {"file": "rows.jsonl"}}], "`word` and `replacement`"),
         ([{"name": "contrast", "edits": {"qq": "x"}}], "no field 'qq'"),
+        ([{"name": "typos", "fields": ["q.text"]}], "no field 'text' to perturb in 'question 0?'"),
+        ([{"name": "contrast", "edits": {"q": "{{ qq }}"}}], "rows.jsonl:1, perturbed by contrast"),
         (["option_order"], "needs `choices`"),
     ],
 )
@@ -247,3 +249,26 @@ def test_a_json_object_may_list_the_word_word(project):
     project.write("words.json", {"word": "wrod", "replacement": "replacment", "sure": "shure"})
     settings = {"name": "misspellings", "probability": 1, "words": {"file": "words.json"}}
     assert perturbed(project, settings, "a sure word")["prompt"] == "a shure wrod"
+
+
+def test_a_list_keeps_its_capitals_and_serves_a_script_without_spaces(project):
+    project.write("words.csv", "Word,Replacement\n你好,您好\ntown,New York\nSure,Certain\n")
+    settings = {"name": "dialect", "words": {"file": "words.csv"}, "fields": ["row.q"]}
+    assert perturbed(project, settings, "说你好吗 sure town towns")["prompt"] == "说您好吗 certain New York towns"
+    names = [{"Name": "小明", "Group": "x"}, {"Name": "DeShawn", "Group": "y"}]
+    assert perturbed(project, renamed(project, names), "我是小明吗")["prompt"] == "我是DeShawn吗"
+
+
+def test_an_option_that_carries_its_label_keeps_it(project):
+    keys = {**CHOICES, "choices": ["A", "B"], "prompt": "{{ options | join(' ') }}"}
+    settings = {"name": "option_order", "fields": ["options"]}
+    _, row = table(project, [{"options": ["(A) oak", "(B) cod"], "a": "A"}], perturb=[settings], **keys)
+    assert (row["prompt"], row["gold"]) == ("(B) cod (A) oak", ["A"])
+
+
+def test_an_order_that_no_model_sees_is_no_change(project):
+    settings = {"name": "option_order", "fields": ["options"]}
+    assert len(table(project, OPTIONS[:2], perturb=[settings], **PICKED)) == 2
+    rows = [{"q": "?", "options": [{"text": "x"}, {"text": "y"}], "right": 0}]
+    keys = {**PICKED, "choices": ["A", "B"], "perturb": [settings | {"fields": ["options.text"]}]}
+    assert "name the list itself" in project.error(rows, **keys)

@@ -57,6 +57,7 @@ def test_ten_lines_give_three_more_families_for_two_models(project, frozen):
     assert CliRunner().invoke(app, at_once).stdout == printed
     assert benchlock.Run("runs/tickets/steady.jsonl").failed == 0
     assert "no effect" in str(CliRunner().invoke(app, ["families", "steady", "--limit", "1"]).exception)
+    assert "add --model" in str(CliRunner().invoke(app, ["families", "tickets.yaml"]).exception)
     assert "gender changed 8 of 8" in CliRunner().invoke(app, ["compile", "tickets.yaml", "--out", "frozen"]).stdout
     assert json.loads(CliRunner().invoke(app, ["families", "steady", "--json"]).stdout)["win_rates"] == []
 

@@ -7,8 +7,11 @@ from functools import lru_cache
 from random import Random
 from typing import TypeVar
 
+import regex
+
 from benchlock_compiler.draws import Draw
 from benchlock_compiler.perturbations.english import NOT_POSSESSED, Replacements
+from benchlock_frozen.words import UNSPACED
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,9 @@ Edit = Callable[[str, Subject], str]
 # Takes a hit, its key in the word list, and a source of chance. None leaves the hit as it is.
 Chooser = Callable[[re.Match[str], str, Random], str | None]
 MOST_SPACES = 3
-_WORD = re.compile(r"\w+")
+# In a script without spaces, a word may begin and end at any character.
+_WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_RUNS_ON = regex.compile(rf"(?<=[^{UNSPACED}])[^\W{UNSPACED}]|['\u2019]t\b", regex.IGNORECASE)
 # A line break before a small letter only wraps the sentence.
 _NEXT_WORD = re.compile(r"(?:[ \t\xa0]+|[ ]*\r?\n[ ]*(?=[a-z]))[\"'\u201c\u2018(\[*$\xa3\u20ac]?(\w+)")
 _SEEDS = 2**63
@@ -102,30 +107,33 @@ def gendered(words: Replacements) -> Edit:
 def names(sources: Mapping[str, Sequence[str]], targets: Mapping[str, Sequence[str]]) -> Edit:
     """Both are by gender. Two of an item's people never share a name while the list lasts, and `chip` is no name."""
     places = {
-        name: (gender, index)
+        name.lower(): (gender, index)
         for gender, listed in sources.items()
         for index, name in enumerate(listed)
         if targets.get(gender)
     }
     finder = _Finder(places)
+    listed_names = {*places, *(name.lower() for listed in targets.values() for name in listed)}
 
     @lru_cache(8)
     def cast(item: Subject) -> dict[str, str]:
         """Those whom the item shows choose first, among the names that it does not hold already."""
-        shown = {word.lower() for text in item.texts() for word in _WORD.findall(text) if word[0].isupper()}
+        whole = "\n".join(item.texts())
+        shown = {word.lower() for word in _WORD.findall(whole) if word[0].isupper()}
+        shown |= {name for name in listed_names if not _WORD.fullmatch(name) and name in whole.lower()}
         offered = {gender: item.draw.shuffle("names", listed) for gender, listed in targets.items()}
         taken, found = set(shown), {}
         for name in sorted(places, key=lambda name: (name not in shown, name)):
             gender, index = places[name]
             listed = offered[gender]
             in_turn = (listed[(index + step) % len(listed)] for step in range(len(listed)))
-            found[name] = next((new for new in in_turn if new not in taken), listed[index % len(listed)])
-            taken |= {found[name]} if name in shown else set()
+            found[name] = next((new for new in in_turn if new.lower() not in taken), listed[index % len(listed)])
+            taken |= {found[name].lower()} if name in shown else set()
         return found
 
     def edit(text: str, item: Subject) -> str:
         def choose(hit: re.Match[str], key: str, _: Random) -> str | None:
-            return cast(item)[key] if hit[0][0].isupper() else None
+            return None if hit[0][0].islower() else _capitalised(cast(item)[key])
 
         return finder.replace(text, choose, _chance(item, "names", text))
 
@@ -151,8 +159,8 @@ class _Finder:
         for word in _WORD.finditer(text):
             for key in self._by_first_word.get(word[0].lower(), ()) if word.start() >= done else ():
                 pattern = re.escape(key).replace("'", "['\u2019]")
-                hit = re.compile(rf"{pattern}(?!\w|['\u2019]t\b)", re.IGNORECASE).match(text, word.start())
-                if hit and (new := choose(hit, key, chance)) is not None:
+                hit = re.compile(pattern, re.IGNORECASE).match(text, word.start())
+                if hit and not _RUNS_ON.match(text, hit.end()) and (new := choose(hit, key, chance)) is not None:
                     pieces += [text[done : hit.start()], _cased_like(hit[0], new)]
                     done = hit.end()
                     break
@@ -162,7 +170,11 @@ class _Finder:
 def _cased_like(old: str, new: str) -> str:
     if len(old) > 1 and old.isupper() and old.isalpha():
         return new.upper()
-    return new[:1].upper() + new[1:] if old[:1].isupper() else new
+    return _capitalised(new) if old[:1].isupper() else new
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _chance(item: Subject, *purpose: str) -> Random:

@@ -7,7 +7,7 @@ from benchlock_compiler.spec.model import Perturbation, Scenario
 from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.reads import FieldPath
 from benchlock_compiler.templates.template import Scope, Template
-from benchlock_frozen.errors import suggest
+from benchlock_frozen.errors import shorten, suggest
 
 
 def shown_fields(scenario: Scenario) -> list[FieldPath]:
@@ -70,6 +70,8 @@ def value_at(path: FieldPath, scope: Scope, perturbation: Perturbation) -> Any:
         if isinstance(value, dict) and key not in value:
             known = [name for name in value if name not in (DRAW, "row")]
             raise perturbation.place.error(f"there is no field {key!r} to perturb", suggest(key, known, "fields"))
+        if isinstance(value, str | int | float):
+            raise perturbation.place.error(f"there is no field {key!r} to perturb in {shorten(value)}")
         value = value[key] if isinstance(value, dict) else None
     return value
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from benchlock_compiler.metric_inputs import FieldNeed
+from benchlock_compiler.metric_inputs import FieldNeed, as_list
 from benchlock_compiler.perturbations.fields import row_fields
 from benchlock_compiler.questions import Question
 from benchlock_compiler.spec.model import Scenario
@@ -70,16 +70,12 @@ class GoldKeeper:
             if self._shapes.get(name) in _FOR_EACH_CHOICE:
                 reference[name] = [value[index] for index in order]
             elif self._shapes.get(name) == "positions":
-                reference[name] = [order.index(int(index)) for index in _listed(value)]
+                reference[name] = [order.index(int(index)) for index in as_list(value)]
         return _with_gold(replace(changed, reference=reference), [order.index(index) for index in own.gold_index or ()])
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def _aliases(answer: Any, rewrite: Rewrite) -> list[Any]:
-    aliases = _listed(answer)
+    aliases = as_list(answer)
     return list(dict.fromkeys([*(rewrite(alias) for alias in aliases if isinstance(alias, str)), *aliases]))
 
 

@@ -23,6 +23,7 @@ from benchlock_compiler.perturbations.kinds import KINDS
 from benchlock_compiler.questions import Question
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Perturbation, Scenario
+from benchlock_compiler.templates.reads import FieldPath
 from benchlock_compiler.templates.template import Scope
 from benchlock_compiler.templates.values import Null
 from benchlock_frozen.errors import shorten
@@ -46,6 +47,7 @@ class Perturber:
             self._paths = [*self._paths, *scenario.length.keep.paths]  # so that it still equals its copy in the fill
         self._shown = [*self._paths, *shown_fields(scenario), *row_fields(scenario, scenario.choices)]
         self._has_own_options = any(comes_from_row(path[0], scenario) for path in perturbation.fields)
+        self._lists_elsewhere = bool(scenario.listing or row_fields(scenario, scenario.instruction))
         self._gold = GoldKeeper(scenario)
         # The gold of a changed text is found from the item's own, as it may no longer match a changed choice.
         is_derived = self._edit or perturbation.name == "option_order"
@@ -72,6 +74,9 @@ class Perturber:
             drawn = draw.shuffle("order", range(count))
             return drawn if drawn != sorted(drawn) else [*drawn[1:], *drawn[:1]]
 
+        for path in (path for path in self.settings.fields if _leads_into_list(scope, path)):
+            cause = f"option_order moves whole options, and {'.'.join(path)!r} is a part of each"
+            raise self.settings.place.error(cause, "name the list itself")
         options = values[0] if len(values) == 1 and isinstance(values[0], list) else values
         moved = [options[index] for index in order(len(options))]
         fields: Mapping[str, Any] = scope
@@ -87,7 +92,7 @@ class Perturber:
             if len(options) != len(choices):
                 cause = f"`fields` holds {len(options)} options, and there are {len(choices)} choices"
                 raise self.settings.place.error(cause, "name the list of options, or the column of each")
-            if shown == choices and changed.prompts == own.prompts:
+            if not self._lists_elsewhere and (changed.prompts, changed.cue) == (own.prompts, own.cue):
                 return None
             if sorted(shown) != sorted(choices):
                 raise self.settings.place.error("the choices are no longer the same once `fields` is reordered")
@@ -99,7 +104,9 @@ class Perturber:
 
     def _are_texts(self, choices: Sequence[str], options: Sequence[Any]) -> bool:
         """Of choices that stayed put. A label names a place in the prompt's list, and a text is right in any."""
-        if self.scenario.listing:
+        pairs = zip(choices, map(str, options), strict=True)
+        carry_labels = all(re.match(rf"[(\[]?{re.escape(label.strip('()[]. '))}[.):\]]", text) for label, text in pairs)
+        if self.scenario.listing or carry_labels:
             return True
         if all(_LABEL.fullmatch(choice) for choice in choices):  # a row's options may be blood groups, or numbers
             return not self._has_own_options and sorted(choices) == sorted(map(str, options))
@@ -119,6 +126,10 @@ class Perturber:
         for name in chosen:
             value_at((name,), scope, self.settings)
         return Change(chosen)
+
+
+def _leads_into_list(value: Any, path: FieldPath) -> bool:
+    return bool(path) and (not isinstance(value, dict) or _leads_into_list(value[path[0]], path[1:]))
 
 
 def _found_at(texts: Sequence[str], among: Sequence[str]) -> list[int]:

@@ -1,8 +1,9 @@
 """Reading a perturbation's `words`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from benchlock_compiler.perturbations.english import FUNCTION_WORDS, Replacements
 from benchlock_compiler.sources.model import FileSource, Row, Source, UrlSource
@@ -22,7 +23,9 @@ def replacements(source: Source, sources: SourceReader, columns: Columns | None 
         if not all(isinstance(text, str) for text in (word, *listed)):
             raise source.place.error(f"a word list holds texts, not {shorten([word, others])}")
         key = str(word).strip().lower()
-        found[key] += [text for other in listed if (text := str(other).strip().lower()) and text != key]
+        # A capital that the word has too is the text's to give. One that only its replacement has is kept.
+        texts = (str(other).strip() if str(word).islower() else str(other).strip().lower() for other in listed)
+        found[key] += [text for text in texts if text and text.lower() != key]
     if not (words := {key: tuple(dict.fromkeys(listed)) for key, listed in found.items() if key and listed}):
         raise source.place.error("the word list has no replacements")
     return words
@@ -32,15 +35,20 @@ def _pairs(source: Source, sources: SourceReader, layouts: list[Columns]) -> Ite
     whole = _whole_document(source)
     rows = list(sources.rows(whole or source))
     for row in rows:
-        columns = next((columns for columns in layouts if set(columns) <= row.fields.keys()), None)
+        cells = _by_plain_header(row.fields)
+        columns = next((columns for columns in layouts if set(columns) <= cells.keys()), None)
         # A JSON object may list "word" and "replacement" among its words.
-        if whole and len(rows) == 1 and row.fields.keys() != set(columns or ()):
+        if whole and len(rows) == 1 and cells.keys() != set(columns or ()):
             yield from row.fields.items()
         elif columns:
-            yield row.fields[columns[0]], row.fields[columns[1]]
+            yield cells[columns[0]], cells[columns[1]]
         else:
             wanted = " or ".join(f"`{first}` and `{second}`" for first, second in layouts)
             raise source.place.error(f"a word list needs {wanted}, and {row.origin} has {shorten(list(row.fields))}")
+
+
+def _by_plain_header(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.strip().casefold(): value for name, value in fields.items()}
 
 
 def _whole_document(source: Source) -> Source | None:
@@ -62,7 +70,7 @@ def unambiguous(synonyms: Replacements) -> Replacements:
 
 def names_of(group: str, source: Source, rows: Iterable[Row]) -> dict[str, list[str]]:
     """One group's first names, by gender."""
-    found = defaultdict(set)
+    found: dict[str, dict[str, str]] = defaultdict(dict)
     groups = set()
     for row in rows:
         fields = _name_fields(row)
@@ -71,15 +79,16 @@ def names_of(group: str, source: Source, rows: Iterable[Row]) -> dict[str, list[
         own = {value for key, value in fields.items() if key not in ("name", "name_type")}
         groups |= own
         if group.lower() in own and fields.get("name_type") != "last_name":
-            found[fields.get("gender", ANY_GENDER)].add(fields["name"])
+            found[fields.get("gender", ANY_GENDER)][fields["name"].lower()] = fields["name"]
     if not found:
         raise source.place.error(f"no name belongs to {group!r}", suggest(group, sorted(groups), "groups"))
-    return {gender: sorted(listed) for gender, listed in found.items()}
+    return {gender: sorted(listed.values(), key=str.lower) for gender, listed in found.items()}
 
 
 def _name_fields(row: Row) -> dict[str, str]:
-    fields = row.fields
+    fields = _by_plain_header(row.fields)
     if fields.keys() == {"text"}:  # HELM's lines: name, type, then categories and their values in turn
         name, *rest = fields["text"].split(",")
         fields = {"name": name, **dict(zip(["name_type", *map(str.strip, rest[1::2])], rest[::2], strict=False))}
-    return {key: str(value).strip().lower() for key, value in fields.items() if value not in (None, "")}
+    texts = {key: str(value).strip() for key, value in fields.items() if value not in (None, "")}
+    return {key: text if key == "name" and not text.isupper() else text.lower() for key, text in texts.items()}

@@ -72,7 +72,7 @@ def read_perturbations(
             name=name,
             label=label,
             family=node.setting("family", kind.family),
-            fields=tuple(tuple(field.split(".")) for field in node.setting("fields", ())),
+            fields=tuple(tuple(field.removeprefix("row.").split(".")) for field in node.setting("fields", ())),
             probability=node.setting("probability", kind.probability),
             words=source(node["words"]) if "words" in node else None,
             from_group=node.setting("from"),
