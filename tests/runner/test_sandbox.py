@@ -16,7 +16,7 @@ from longproc_layouts import sandbox  # noqa: F401
 from support import cli, error_of
 
 pytestmark = pytest.mark.usefixtures("sandbox")
-HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "time", "unistd"))
+HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "sys/stat", "time", "unistd"))
 SMALL = Limits(seconds=1, megabytes=64)
 RIGHT = 'puts("right"); fflush(stdout);'
 
@@ -64,6 +64,7 @@ def test_a_program_that_passes_a_limit_fails_even_after_the_right_output(project
         "static char a[1 << 20]; for (int n = 0; n < 32; n++) write(2, a, sizeof a);": "test 1: wrote too much",
         f'fopen("{open_folder}/new", "w");': "test 1: tried to change a file",
         f'unlink("{kept}");': "test 1: tried to change a file",
+        f'chmod("{kept}", 0);': "test 1: tried to change a file",
     }
     assert fates(project, *(program(RIGHT + body) for body in bodies)) == [
         (float(not body), fate) for body, fate in bodies.items()
