@@ -159,6 +159,11 @@ class TestRanking:
     ROWS = tuple({"q": text, "a": gold, "query": 1} for text, gold in (("a", "No"), ("B", "Yes"), ("c", "No")))
     KEYS = {"group": "{{ query }}", "prompt": "{{ q }}", "metrics": ["row_reciprocal_rank"], **YES_NO}  # noqa: RUF012
 
+    def test_a_written_choice_is_read_as_accuracy_reads_it(self, project):
+        answers = {q: {"text": text, "text_logprob": -0.1} for q, text in (("a", "No"), ("B", "Yes."), ("c", "no"))}
+        scores = scored(project, list(self.ROWS), lambda _, q: answers[q], adaptation="generation", **self.KEYS)
+        assert scores["row_reciprocal_rank"]["value"] == 1
+
     def test_a_query_is_one_item_and_its_unchanged_rows_stand_in_its_variant(self, project):
         chances = {"a": 0.5, "B": 0.7, "b": 0.1, "c": 0.6}
         scores = scored(

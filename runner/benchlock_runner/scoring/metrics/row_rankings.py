@@ -7,6 +7,7 @@ from benchlock_frozen.credit import UNPARSED, Answer, Credit, Unavailable
 from benchlock_frozen.references import Reference
 from benchlock_runner.scoring.metrics.rankings import measured
 from benchlock_runner.scoring.metrics.registry import scorer
+from benchlock_runner.scoring.predictions import predicted_index
 
 SHOWN_PLACES = 10
 _YES, _NO, _OTHER = range(3)
@@ -21,7 +22,8 @@ def _place(answer: Answer, reference: Reference, positive: str, negative: str) -
     if answer.logprobs:
         logprobs = dict(zip(map(_fold, reference.choices or ()), answer.logprobs, strict=True))
         return _YES, logprobs[_fold(negative)] - logprobs[_fold(positive)]
-    text = answer.text if answer.choice is None else (reference.choices or ())[answer.choice]
+    index = predicted_index(answer, reference)
+    text = answer.text if index is None else (reference.choices or ())[index]
     kind = {_fold(positive): _YES, _fold(negative): _NO}.get(_fold(text), _OTHER)
     if answer.logprob is None and kind != _OTHER:
         raise Unavailable("it ranks by the log-probability of each answer, which this engine does not give")
