@@ -51,8 +51,8 @@ def key_lines(name, schema):
     for key, child in schema.get("properties", {}).items():
         yield f"{name}.{key}"
         yield from key_lines(f"{name}.{key}", child)
-    for branch in ("then", "else"):
-        yield from key_lines(name, schema.get(branch, {}))
+    for branch in filter(schema.get, ("then", "else")):
+        yield from key_lines(name, schema[branch])
 
 
 def metric_lines():
