@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import polars as pl
 
@@ -102,7 +102,7 @@ class StoredBattles:
     @classmethod
     def open(cls, folder: Path) -> Self:
         document = read_document(folder / BATTLES, cls.__match_args__, RESTORE_HINT)
-        fields = {key: document[key] for key in cls.__match_args__}
+        fields: dict[str, Any] = {key: document[key] for key in cls.__match_args__}
         try:
             for key, kind in (("judges", JudgeReport), ("win_rates", WinRate), ("biases", Bias)):
                 fields[key] = [kind(**{k: row[k] for k in kind.__match_args__ if k in row}) for row in document[key]]

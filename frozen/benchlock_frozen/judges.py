@@ -75,7 +75,7 @@ def lacks_opponent(metric: Metric) -> bool:
 
 def baseline_replies(field: object, turns: int) -> list[str] | None:
     """Up to the judged turn. None if the field does not hold them."""
-    replies = (field if isinstance(field, list) else [field])[:turns]
+    replies: list[Any] = (field if isinstance(field, list) else [field])[:turns]
     return replies if len(replies) == turns and all(isinstance(reply, str) for reply in replies) else None
 
 
