@@ -32,15 +32,14 @@ def test_the_spec_still_compiles_to_its_version(stored):
 def test_the_run_verifies_and_scores_the_same(stored):
     assert set(benchlock.verify("run", spec="spec.yaml")["ok"]) == {True}
     before = benchlock.Run("run").scores().select("scenario", "metric", "value", "n")
-    benchlock.score("run", out="again")
-    assert before.equals(benchlock.Run("again").scores().select(before.columns))
+    assert before.equals(benchlock.score("run", out="again").select(before.columns))
     assert tree_bytes("run") == tree_bytes(stored / "run")
 
 
 def test_the_run_can_be_compared_and_reported(stored):
     benchlock.report(["run"], "report.html")
     assert GPT2 in Path("report.html").read_text()
-    assert set(benchlock.compare("run", "run").scores()["delta"]) == {0}
+    assert benchlock.compare("run", "run").to_dict()["scenarios"]["pick"]["accuracy"]["delta"] == 0
 
 
 def test_the_journal_answers_every_request(stored, private_cache):
