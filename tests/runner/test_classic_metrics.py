@@ -5,8 +5,10 @@ import pytest
 import sacrebleu
 from rich.cells import cell_len
 from scipy.stats import pearsonr, spearmanr
+from sklearn.metrics import matthews_corrcoef
 
 from benchlock.cli.printing import print_scores
+from benchlock_runner.scoring.metrics.classification import matthews
 from benchlock_runner.scoring.metrics.correlations import pearson, spearman
 from benchlock_runner.scoring.metrics.registry import Statistics
 from benchlock_runner.scoring.tags import entities, read_tags
@@ -114,6 +116,16 @@ def test_a_missing_number_lowers_a_correlation_and_a_constant_one_gives_none(pro
     assert 0 < scores["spearman"]["value"] < 1 and scores["spearman"]["unparsed"] == 1
     constant = scored(project, [0, 1, 2], ["0.1"] * 3, ["pearson"])["pearson"]
     assert constant["value"] is None and "two different numbers" in constant["reason"]
+
+
+@pytest.mark.filterwarnings("ignore:A single label")
+@pytest.mark.parametrize("classes", ["a", "ab", "abcd"])
+def test_matthews_is_scikit_learns_on_any_resample(classes):
+    random = np.random.default_rng(0)
+    gold, said = random.choice(list(classes), (2, 8)).tolist()
+    weighed = matthews(Statistics(np.ones((8, 1)), list(zip(gold, said, strict=True))), "sum")
+    for weights in random.multinomial(5, [1 / 8] * 8, 20).astype(float):
+        assert weighed(weights) == pytest.approx(matthews_corrcoef(gold, said, sample_weight=weights), abs=1e-12)
 
 
 def test_matthews_counts_an_unread_answer_against_the_model(project):

@@ -1,4 +1,4 @@
-"""F1 of predicted labels."""
+"""F1 and Matthews' correlation of predicted labels."""
 
 from collections import Counter
 from statistics import harmonic_mean
@@ -13,6 +13,7 @@ from benchlock_runner.scoring.predictions import gold_label, predicted_label
 
 
 @scorer("classification_f1")
+@scorer("matthews")
 def labelled(answer: Answer, reference: Reference, rank_by: str, **options: object) -> Credit:
     """The gold label and the predicted one, which is blank if there is none. The number: are there `choices`."""
     predicted = predicted_label(answer, reference, rank_by)
@@ -56,3 +57,23 @@ def class_share(statistics: Statistics, average: str, positive: str | None, **op
         words = NORMALIZERS["words"]
         return sum(size for name, size in sizes.items() if words(name) == words(positive)) / sizes.total()
     return 1.0 if average == "micro" else harmonic_mean(list(sizes.values())) * len(sizes) / sizes.total()
+
+
+@aggregation("matthews")
+def matthews(statistics: Statistics, rank_by: str) -> Weighed:
+    """Whatever is no label is one more class, which is never gold. With one class on either side it is 0."""
+    golds = {gold for gold, _ in statistics.labels}
+    rows = zip(statistics.labels, statistics.numbers[:, 0], strict=True)
+    pairs = [(gold, said if has_choices or said in golds else "") for (gold, said), has_choices in rows]
+    names, codes = np.unique(np.array(pairs, dtype=np.dtypes.StringDType()), return_inverse=True)
+    gold, predicted = codes.reshape(-1, 2).T
+    is_right = gold == predicted
+
+    def correlation(weights: Floats) -> float:
+        true, said = (np.bincount(side, weights, len(names)) / weights.sum() for side in (gold, predicted))
+        if min(np.count_nonzero(true), np.count_nonzero(said)) < 2:
+            return 0.0
+        above_chance = weights @ is_right / weights.sum() - true @ said
+        return float(np.clip(above_chance / np.sqrt((1 - true @ true) * (1 - said @ said)), -1, 1))
+
+    return correlation

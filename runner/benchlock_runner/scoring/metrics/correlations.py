@@ -1,8 +1,6 @@
-"""Matthews', Pearson's and Spearman's correlations."""
+"""Pearson's and Spearman's correlations."""
 
-import warnings
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,37 +9,8 @@ from benchlock_frozen.errors import shorten
 from benchlock_frozen.numerals import last_number
 from benchlock_frozen.references import Reference
 from benchlock_runner.scoring.metrics.registry import Floats, Statistics, Weighed, aggregation, scorer
-from benchlock_runner.scoring.predictions import gold_label, predicted_label
 
 LARGEST = 1e100  # its square is still a float
-
-
-@scorer("matthews")
-def labels(answer: Answer, reference: Reference, rank_by: str) -> Credit:
-    """Whatever is no label is one more class, which is never gold."""
-    predicted = predicted_label(answer, reference, rank_by)
-    gold = gold_label(reference, predicted)
-    return Credit(
-        float(predicted == gold), predicted, numbers=[bool(reference.choices)], labels=[gold, predicted or ""]
-    )
-
-
-@aggregation("matthews")
-def matthews(statistics: Statistics, rank_by: str) -> Weighed:
-    from sklearn.metrics import matthews_corrcoef
-
-    golds = {gold for gold, _ in statistics.labels}
-    rows = zip(statistics.labels, statistics.numbers[:, 0], strict=True)
-    pairs = [(gold, said if has_choices or said in golds else "") for (gold, said), has_choices in rows]
-    cells = {pair: position for position, pair in enumerate(sorted(set(pairs)))}
-    codes = np.array([cells[pair] for pair in pairs])
-
-    @lru_cache(2**10)  # leaving out one item gives one of a few tables
-    def of_table(counts: tuple[float, ...]) -> float:
-        with warnings.catch_warnings(action="ignore"):  # that there is one class, which scores 0
-            return float(matthews_corrcoef(*zip(*cells, strict=True), sample_weight=counts))
-
-    return lambda weights: of_table(tuple(np.bincount(codes, weights, len(cells))))
 
 
 @scorer("pearson")
