@@ -12,6 +12,7 @@ from benchlock_compiler.compilation import CompileOptions
 from benchlock_frozen.battles import BATTLES, MATCHES, StoredBattles
 from benchlock_frozen.battles import RESTORE_HINT as BATTLE_AGAIN
 from benchlock_frozen.benchmark import MANIFEST, REFERENCES, FrozenBenchmark
+from benchlock_frozen.catalogue.imported import runs_python
 from benchlock_frozen.documents import NewerFormat
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.instances import InstanceSet
@@ -165,6 +166,8 @@ def _check_totals(run: StoredRun, scores: Scores) -> str:
             continue
         part = parts.get((scenario, metric), items.clear())
         total = score_function(scores.metric(scenario, metric), part)(np.ones(len(part)))
+        if total is None and runs_python(scores.metric(scenario, metric)):
+            continue  # only the spec's own function can add these up
         if total is None or not math.isclose(score.value, total, rel_tol=LAST_DIGITS, abs_tol=LAST_DIGITS):
             raise BenchlockError(
                 f"{scenario}.{metric} is not the total of its items", RESTORE_HINT, run.folder / SCORES
