@@ -9,6 +9,8 @@ from benchlock_compiler.library import library
 from benchlock_compiler.sources.model import FolderSource, HubSource, UrlSource
 from benchlock_compiler.spec.loader import load_spec
 
+SUITES = ("glue", "superglue", "xtreme", "xglue", "clue", "cuge", "ceval", "bbh")
+
 
 def table(columns, *rows):
     return [dict(zip(columns.split(), row, strict=True)) for row in rows]

@@ -57,6 +57,23 @@ def write_mirror(project, material, hub=None, urls=None):
     return project.write("mirror.yaml", {"hub": hub_entries | (hub or {}), "urls": url_entries | (urls or {})})
 
 
+def invented():
+    """Material that needs no samples."""
+    facts = [
+        {
+            "question": f"Who keeps lighthouse {n}?",
+            "answers": [f"Keeper K{n}X"],
+            "title": f"Lighthouse {n}",
+            "text": f"Keeper K{n}X has kept lighthouse {n} for {n % 40} years.",
+        }
+        for n in range(200)
+    ]
+    book = "\n\n".join(f"On day {day} the ship sailed on. Nothing was sighted but the sea." for day in range(9000))
+    reports = [{"report": f"Filing {n}.", "summary": f"A tenant sued in year {n}. The case settled."} for n in range(3)]
+    labelled = [(f"request {n} about topic {n % 7}", f"topic_{n % 7}") for n in range(200)]
+    return Material(facts, [book], reports, labelled)
+
+
 def own_hashes(project, name):
     """Overrides that pin each address to the file that stands in for it."""
     files = {key: project.folder / "urls" / url.rpartition("/")[2] for key, url in _links(_tree(name))}

@@ -7,7 +7,7 @@ import pytest
 
 from benchlock_compiler.library import library
 from benchlock_compiler.spec.tree import read_yaml
-from helmet_layouts import Material, own_hashes, write_mirror
+from helmet_layouts import invented, own_hashes, write_mirror
 from support import SMOLLM, Project
 
 
@@ -61,20 +61,8 @@ def test_prompts(project, snapshot_prompts, name, model):
 
 @pytest.fixture(scope="module")
 def long_sources(tmp_path_factory):
-    facts = [
-        {
-            "question": f"Who keeps lighthouse {n}?",
-            "answers": [f"Keeper K{n}X"],
-            "title": f"Lighthouse {n}",
-            "text": f"Keeper K{n}X has kept lighthouse {n} for {n % 40} years.",
-        }
-        for n in range(200)
-    ]
-    book = "\n\n".join(f"On day {day} the ship sailed on. Nothing was sighted but the sea." for day in range(9000))
-    reports = [{"report": f"Filing {n}.", "summary": f"A tenant sued in year {n}. The case settled."} for n in range(3)]
-    labelled = [(f"request {n} about topic {n % 7}", f"topic_{n % 7}") for n in range(200)]
     project = Project(tmp_path_factory.mktemp("long"))
-    return project, write_mirror(project, Material(facts, [book], reports, labelled))
+    return project, write_mirror(project, invented())
 
 
 # The suite's other specs are parts of `helmet`.
