@@ -22,7 +22,7 @@ scenarios:
     answer: "{{ target }}"
     generate: {max_tokens: 1024, stop: ["\nQ:"]}
     metrics:
-      - {name: exact_match, extract: '(?im)the answer is(.*?)\.?[^\S\n]*$'}
+      - {name: exact_match, extract: '(?im)the answer is\b(.*?)\.?[^\S\n]*$'}
     ignore: [gold-in-prompt, gold-loses-marks]  # the gold is one of the options, without the words before it
     matrix:
       task: [

@@ -7,7 +7,7 @@ scenarios:
     extends: _line
     source_status: unconfirmed
     source: {file: ./cuge/kbqa.jsonl}
-    instruction: "请尽量简短地回答问题。\n\n"
+    instruction: "下面的问题，只写出答案本身即可。\n\n"
     prompt: "问题：{{ question }}"
     answer: "{{ answer }}"
     generate: {max_tokens: 64}

@@ -5,12 +5,11 @@ import pytest
 import benchlock
 from benchlock_compiler.library import library
 from benchlock_frozen.scores import Scores
-from classic_layouts import write_sources
+from classic_layouts import SUITES, write_sources
 from support import GPT2, SAMPLES, error_of, needs_samples
 
 pytestmark = pytest.mark.filterwarnings("error::benchlock.BenchlockWarning")
 
-SUITES = ("glue", "superglue", "xtreme", "xglue", "clue", "cuge", "ceval", "bbh")
 ONE_CELL = {
     "xtreme": {"matrix.lang": ["de"], "scenarios.tydiqa.matrix.lang": ["fi"]},
     "xglue": {"matrix.lang": ["de"]},
@@ -82,6 +81,19 @@ def test_shots_come_from_the_english_training_files(project, name, files, shot):
         project.write(f"xglue_full_dataset/{member}", content)
     prompts = benchlock.compile(name, "frozen", mirror=mirror, overrides=overrides).instances()["prompt"]
     assert prompts.str.contains(shot, literal=True).all()
+
+
+def test_bbh_does_not_take_a_denial_for_the_answer(project):
+    overrides = ONE_CELL["bbh"]
+    benchmark = benchlock.compile("bbh", "frozen", mirror=write_sources(project, "bbh", overrides), overrides=overrides)
+    answers = [f"Here the answer isn't plain.\nSo the answer is {gold[0]}." for gold in benchmark.references()["gold"]]
+    assert set(project.replay(benchmark, answers).scores()["value"]) == {1}
+
+
+def test_stsb_reads_the_first_number_even_without_its_zero(project):
+    benchmark = benchlock.compile("glue/stsb", "frozen", mirror=write_sources(project, "glue/stsb", {}), limit=2)
+    answers = project.replay(benchmark, ["4.25 out of 5.", ".5"]).item_scores()["answer"]
+    assert set(answers) == {"4.25", ".5"}
 
 
 def test_math23k_reads_percentages_and_fractions(project):
