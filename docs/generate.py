@@ -16,6 +16,9 @@ SECTIONS = {
     "Scenario": DEFINITIONS["scenario"],
     "source": DEFINITIONS["source"],
     "join": DEFINITIONS["join"],
+    "explode": DEFINITIONS["explode"],
+    "adaptation": DEFINITIONS["adaptation"]["else"],
+    "Entry of perturb": DEFINITIONS["perturbation"]["else"],
     "shots": DEFINITIONS["shots"],
     "length": DEFINITIONS["length"],
     "distractors": DEFINITIONS["distractors"],
@@ -24,6 +27,7 @@ SECTIONS = {
     "overflow": DEFINITIONS["scenario"]["properties"]["overflow"]["else"],
     "Metric": DEFINITIONS["metric"],
     "extract": DEFINITIONS["extract"],
+    "Step of an extract": DEFINITIONS["step"],
     "Judge metric": {"properties": option_schemas("judge", CATALOGUE["judge"])},
     "parse": DEFINITIONS["parse"],
     "Aggregate": DEFINITIONS["aggregate"],
@@ -66,6 +70,10 @@ def kind(schema) -> str:
         return ", ".join(map(spelt, schema["enum"]))
     if "$ref" in schema:
         return KINDS.get(schema["$ref"].rpartition("/")[2], "mapping")
+    if "type" not in schema:
+        return "mapping, or a list"
+    if schema["type"] == ["string", "number", "boolean"]:
+        return "text"
     if schema["type"] == "number":
         return "number"
     if schema["type"] == ["string", "array"]:
