@@ -41,7 +41,7 @@ def parquet(frame):
     return stream.getvalue()
 
 
-def workbook(**sheets):
+def workbook(merged=(), hidden=(), **sheets):
     """A cell may be a value with its number format."""
     book = openpyxl.Workbook()
     book.remove(book.active)
@@ -52,9 +52,18 @@ def workbook(**sheets):
                 value, shown = entry if isinstance(entry, tuple) else (entry, None)
                 cell = sheet.cell(number, column, value)
                 cell.number_format = shown or cell.number_format
+        for cells in merged:
+            sheet.merge_cells(cells)
+        for number in hidden:
+            sheet.row_dimensions[number].hidden = True
     stream = io.BytesIO()
     book.save(stream)
     return stream.getvalue()
+
+
+def cut_short(book):
+    with zipfile.ZipFile(io.BytesIO(book)) as whole:
+        return zipped(**{name: whole.read(name)[: -99 if "sheet1" in name else None] for name in whole.namelist()})
 
 
 def read(project, name, content, **layout):
@@ -85,6 +94,10 @@ SAVED_FORMS = {
     "undeclared title": ("d.csv", "My quiz\n\n" + delimited(";"), {}),
     "padded titles": ("d.csv", "Quiz,\nSpring,\n,\n" + CSV, {}),
     "workbook": ("d.xlsx", workbook(Quiz=[["Quiz"], [], [" q", "a"], *EXPECTED], Unused=[]), {}),
+    "quoted title": ("d.csv", '"Quiz, part 1"\n' + CSV, {}),
+    "title with a comma": ("d.tsv", "Quiz, part 1\n" + delimited("\t"), {}),
+    "margin": ("d.xlsx", workbook(Quiz=[[None, *row] for row in [["Quiz"], ["q", "a"], *EXPECTED]]), {}),
+    "hidden row": ("d.xlsx", workbook(hidden=[2], Quiz=[["q", "a"], *EXPECTED]), {}),
     "named sheet": ("d.xlsx", workbook(Notes=[["x"]], Quiz=[["q", "a"], *EXPECTED]), {"sheet": "Quiz"}),
     "no header": ("d.csv", CSV.removeprefix("q,a\n"), {"columns": ["q", "a"]}),
     "jsonl": ("d.jsonl", "\ufeff" + JSONL.replace("\n{", "\r\n\r\n{"), {}),
@@ -123,6 +136,18 @@ def test_a_cell_is_what_the_sheet_shows(project):
         "2.50": (2.495, "0.00"),
         "-1,234": (-1234, "#,##0"),
         "12%": (0.12, "0%"),
+        "0.50": (0.5, "0.00_ "),
+        "0.00": (-0.001, "0.00"),
+        "1.5": (1.5, "0.0##"),
+        "0.25": (0.25, "# ?/?"),
+        "12.5%": (0.125, "0.0%;[Red]-0.0%"),
+        "-3.0": (-3, "0.0;[Red]0.0"),
+        "(1,200)": (-1200, "#,##0_);[Red]\\(#,##0\\)"),
+        "-$1,234.50": (-1234.5, '"$"#,##0.00'),
+        "9.90 €": (9.9, "#,##0.00\\ [$€-407]"),
+        "12:30": (datetime.time(12, 30), "h:mm"),
+        "26:00:05": (datetime.timedelta(hours=26, seconds=5), "[h]:mm:ss"),
+        "a\nb": "a_x000D_\nb",
         "TRUE": True,
         "2020-01-02": datetime.date(2020, 1, 2),
         "": None,
@@ -131,9 +156,32 @@ def test_a_cell_is_what_the_sheet_shows(project):
     assert [text for text, _ in rows] == list(cells)
 
 
-def test_one_column_is_not_taken_for_a_title(project):
-    project.write("d.csv", "q\none; two\nthree; four\n")
-    assert project.prompts(source={"file": "d.csv"}, prompt="{{ q }}", answer="x") == ["one; two", "three; four"]
+def test_a_merged_cell_serves_each_of_its_rows(project):
+    rows = [["Quiz"], ["q", "a"], [], ["one", "x"], [None, "y"], ["two", "z"], ["three"], [None, "w"]]
+    book = workbook(merged=["A1:B1", "A2:A3", "B2:B3", "A4:A5", "B6:B7"], Quiz=rows)
+    assert read(project, "d.xlsx", book) == [("one", "x"), ("one", "y"), ("two", "z"), ("three", "z"), ("", "w")]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("d.csv", ["q", "one; two", "three; four"]),
+        ("d.csv", ["the question", "one; two", "three; four"]),
+        ("d.csv", ["the question", "a|b", "c|d", "neither"]),
+        ("d.csv", ["q", "What is it", "a|b", "c|d"]),
+        ("d.csv", ["the question", '"Hi, you"', '"Yes, sir"']),
+        ("d.tsv", ["the question", "Hi, you", "Yes, sir"]),
+    ],
+)
+def test_one_column_is_not_taken_for_a_title(project, name, lines):
+    project.write(name, "\n".join(lines))
+    prompts = project.prompts(source={"file": name}, prompt=f"{{{{ row[{lines[0]!r}] }}}}", answer="x")
+    assert prompts == [line.strip('"') for line in lines[1:]]
+
+
+def test_a_header_may_wrap(project):
+    assert read(project, "d.csv", '"my own\nnotes",q,a\n,x,y\n') == [("x", "y")]
+    assert project.prompts(source={"file": "d.csv"}, prompt="{{ row | first }}") == ["my own\nnotes"]
 
 
 def test_declared_types(project):
@@ -183,6 +231,7 @@ def test_quote_marks_can_be_ordinary_text(project):
         ("d.parquet", "not parquet", {}, "not valid Parquet"),
         ("d.xls", "", {}, "save it as .xlsx or CSV"),
         ("d.xlsx", "q,a", {}, "not an Excel workbook"),
+        ("d.xlsx", cut_short(workbook(One=[["q", "a"], ["x", "y"]])), {}, "or it is damaged"),
         ("d.xlsx", workbook(One=[["q"]], Two=[["q"]]), {}, "set `sheet` to one of One, Two"),
         ("d.xlsx", workbook(One=[["q", "a"], ["x", "=1+1"]]), {}, "the formula in B2 has no stored result"),
         ("d.xlsx", workbook(One=[["q", "a"], ["x", "#DIV/0!"]]), {}, "B2 holds the error #DIV/0!"),

@@ -54,9 +54,10 @@ def table_rows(records: Iterator[Record], name: str, layout: Layout) -> Iterator
 def _without_titles(records: Iterator[Record]) -> Iterator[Record]:
     """A spreadsheet pads a title to the table's width, and no header has one name and several cells below it."""
     head = list(islice(records, MOST_TITLES + 1))
+    filled = [[column for column, cell in enumerate(cells) if cell.strip()] for _, cells in head]
     for index, (_, cells) in enumerate(head):
-        if sum(bool(cell.strip()) for cell in cells) > 1:
-            is_table = all(len(above) == len(cells) and above[0].strip() for _, above in head[:index])
+        if len(filled[index]) > 1:
+            is_table = all(len(head[row][1]) == len(cells) and filled[row] == filled[index][:1] for row in range(index))
             return chain(head[index if is_table else 0 :], records)
     return chain(head, records)
 

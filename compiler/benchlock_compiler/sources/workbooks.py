@@ -3,44 +3,66 @@
 import re
 import warnings
 import zipfile
+from bisect import bisect
 from collections.abc import Iterator
-from datetime import date, datetime, time
-from decimal import ROUND_HALF_UP, Context, Decimal
+from datetime import date, time, timedelta
 from typing import IO, Any
 
 from benchlock_compiler.sources.expansion import Allowance
 from benchlock_compiler.sources.model import Layout
+from benchlock_compiler.sources.number_formats import number_text, time_text
 from benchlock_compiler.sources.records import Record
 from benchlock_frozen.errors import BenchlockError, first_line, suggest
 
-_DIGITS = re.compile(r"(?P<thousands>#,##)?(?P<whole>0+)(\.(?P<places>0+))?(?P<percent>%)?")
-_EXCEL = Context(prec=15)  # the digits that it keeps
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")
 
 
 def sheet_records(stream: IO[bytes], name: str, layout: Layout, allowance: Allowance) -> Iterator[Record]:
     """Each non-blank row with its number, as wide as the widest."""
-    values, formulas = (_sheet(_workbook(stream, name, allowance, is_data), name, layout) for is_data in (True, False))
-    rows = []
-    for number, (cells, written) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        texts = [_text(cell, source, name) for cell, source in zip(cells, written, strict=True)]
-        if number > (layout.skip_lines or 0) and any(text.strip() for text in texts):
-            while not texts[-1]:
-                texts.pop()
-            rows.append((number, texts))
-    width = max([len(layout.columns or ()), *(len(texts) for _, texts in rows)])
-    return ((number, texts + [""] * (width - len(texts))) for number, texts in rows)
+    try:
+        allowance.spend(sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist()))
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no cells
+            rows = _rows(stream, name, layout)
+    except (zipfile.BadZipFile, LookupError, ValueError, TypeError, SyntaxError) as error:
+        cause = f"this is not an Excel workbook, or it is damaged: {first_line(error)}"
+        raise BenchlockError(cause, "save it as .xlsx, with no password", name) from None
+    rows = {number: texts for number, texts in rows.items() if number > (layout.skip_lines or 0)}
+    width = max([len(layout.columns or ()), *map(len, rows.values())])
+    return ((number, texts + [""] * (width - len(texts))) for number, texts in rows.items())
 
 
-def _workbook(stream: IO[bytes], name: str, allowance: Allowance, data_only: bool) -> Any:
+def _rows(stream: IO[bytes], name: str, layout: Layout) -> dict[int, list[str]]:
     from openpyxl import load_workbook
 
-    try:
-        allowance.spend(sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist()) if data_only else 0)
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no cells
-            return load_workbook(stream, read_only=True, data_only=data_only)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        hint = "save it as .xlsx, with no password"
-        raise BenchlockError(f"this is not an Excel workbook: {first_line(error)}", hint, name) from None
+    values = _sheet(load_workbook(stream, read_only=True, data_only=True), name, layout)
+    formulas = load_workbook(stream, read_only=True)[values.title]
+    formulas.reset_dimensions()
+    rows = {}
+    for number, (cells, written) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        texts = [_text(cell, source, name) for cell, source in zip(cells, written, strict=True)]
+        if any(text.strip() for text in texts):
+            while not texts[-1]:
+                texts.pop()
+            rows[number] = texts
+    _fill_merged(values, rows)
+    return rows
+
+
+def _fill_merged(sheet: Any, rows: dict[int, list[str]]) -> None:
+    """A cell that spans several rows, such as a passage beside its questions, is stored in the first alone."""
+    from openpyxl.utils import range_boundaries
+
+    # openpyxl lists merged cells only after making an object of every cell in them.
+    with sheet._get_source() as source:
+        merges = _MERGE.findall(source.read())
+    numbers = list(rows)
+    for merge in merges:
+        column, top, _, bottom = range_boundaries(merge.decode())
+        if text := "".join(rows.get(top, [])[column - 1 : column]):
+            for number in numbers[bisect(numbers, top) : bisect(numbers, bottom)]:
+                rows[number] += [""] * (column - len(rows[number]))
+                rows[number][column - 1] = text
 
 
 def _sheet(workbook: Any, name: str, layout: Layout) -> Any:
@@ -67,19 +89,8 @@ def _text(cell: Any, source: Any, name: str) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        return _number(_EXCEL.create_decimal(repr(value)), cell.number_format)
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if isinstance(value, date | time):
-        return value.isoformat().replace("T", " ")
-    # A carriage return is stored as this escape.
-    return "" if value is None else str(value).replace("_x000D_\n", "\n").replace("\r\n", "\n")
-
-
-def _number(value: Decimal, number_format: str) -> str:
-    if (shown := _DIGITS.fullmatch(number_format)) is None:
-        return f"{value.normalize():f}"
-    places = len(shown["places"] or "")
-    rounded = (value * (100 if shown["percent"] else 1)).quantize(Decimal(10) ** -places, ROUND_HALF_UP, Context(400))
-    width = len(shown["whole"]) + places + bool(places) + (rounded < 0)
-    return f"{rounded:0{width}{',' * bool(shown['thousands'])}f}{shown['percent'] or ''}"
+        return number_text(value, cell.number_format)
+    if isinstance(value, date | time | timedelta):
+        return time_text(value, cell.number_format)
+    text = _ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), value or "")
+    return re.sub("\r\n?", "\n", text)
