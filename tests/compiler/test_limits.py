@@ -18,10 +18,11 @@ from support import ROOT, SCENARIO, command
 CAPPED = """
 import json, resource, sys
 import benchlock
-from benchlock_compiler.spec import tree
+from benchlock_compiler.spec import layering, tree
 from benchlock_compiler.templates import environment, limits
 limits.MAX_STEPS //= int(sys.argv[1])
 tree.MAX_NODES //= int(sys.argv[1])
+layering.MAX_BASES //= int(sys.argv[1])
 environment.REGEX_SECONDS = 0.2
 benchlock.compile("spec.yaml", "frozen")
 used = int(open("/proc/self/status").read().split("VmData:")[1].split()[0]) * 1024
@@ -42,9 +43,9 @@ TEMPLATES = [
     ("{{ 9 ** (9 ** 99) }}", "bits"),
     ("{{ q | center(10**10) }}", "characters"),
     ("{{ q.zfill(10**10) }}", "characters"),
-    ("{{ '%9999999999s' % q }}", "width"),
-    ("{{ '%9999999999s' | format(q) }}", "width"),
-    ("{{ '{:9999999999}'.format(q) }}", "width"),
+    ("{{ '%9999999999s' % q }}", "characters"),
+    ("{{ '%9999999999s' | format(q) }}", "characters"),
+    ("{{ '{:9999999999}'.format(q) }}", "characters"),
     ("{{ (q * 99999).replace('', q * 99999) }}", "characters"),
     ("{{ range(99999) | join(q * 99999) }}", "characters"),
     ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "steps"),
@@ -52,6 +53,19 @@ TEMPLATES = [
     (DOUBLING.replace("START", "q").replace("STEP", "n.x ~ n.x"), "characters"),
     (DOUBLING.replace("START", "[q]").replace("STEP", "n.x + n.x"), "characters"),
     (DOUBLING.replace("START", "[q]").replace("STEP", "[n.x, n.x]"), "steps"),
+    (DOUBLING.replace("START", "(q,)").replace("STEP", "n.x + n.x"), "characters"),
+    (DOUBLING.replace("START", "q").replace("STEP", "'%s%s' % (n.x, n.x)"), "characters"),
+    ("{{ '{:{}}'.format(q, 10**10) }}", "characters"),
+    ("{{ '%*s' % (10**10, q) }}", "characters"),
+    ("{{ q.encode() * 10**10 }}", "characters"),
+    ("{{ (1).to_bytes(10**10) }}", "characters"),
+    ("{{ 5 | round(-(10**9)) }}", "characters"),
+    ("{{ q | slice(10**9) }}", "characters"),
+    ("{{ range(10**30) }}", "a range may hold"),
+    ("{{ (q * 9999) | regex_replace('', q * 9999) }}", "characters"),
+    ("{{ (q * 9999) | wordwrap(1, wrapstring=q * 9999) }}", "characters"),
+    ("{{ ('\n' * 99999) | indent(q * 99999, blank=true) }}", "characters"),
+    ("{{ dict.fromkeys(range(9999), q * 99999).values() | join }}", "characters"),
     ("{{ ('a' * 60 ~ '!') | regex_replace('(a|aa)+$', '') }}", "timed out"),
     ("{{ q.__class__.__mro__ }}", "unsafe"),
     ("{{ range.__globals__ }}", "unsafe"),
@@ -73,7 +87,10 @@ def hostile_specs(project):
     entry = tarfile.TarInfo("d.jsonl")
     entry.size = BOMB_BYTES
     project.write("bomb.tar.gz", gzip.compress(entry.tobuf() + b" " * 2**20))
+    for number in range(40):
+        project.write(f"base{number}.yaml", {"extends": [f"base{number - 1}.yaml"] * 2 if number else None})
     return [
+        ({"extends": "base39.yaml"}, "counting repeats"),
         *((scenario(prompt=text), message) for text, message in TEMPLATES),
         (scenario(vars={f"v{n}": [f"{{{{ v{n - 1} }}}}"] * 2 if n else "x" for n in range(40)}), "steps"),
         (scenario(matrix={axis: list(range(50)) for axis in "xyz"}), "10,000 combinations"),
@@ -95,6 +112,26 @@ def test_each_runaway_is_refused_within_the_caps(project, hurry):
     cases = {project.write(f"{n}.yaml", spec).name: text for n, (spec, text) in enumerate(hostile_specs(project))}
     found = json.loads(command(sys.executable, "-c", CAPPED, hurry, *cases).stdout)
     assert {name: found[name] for name, message in cases.items() if message not in found[name]} == {}
+
+
+ORDINARY = {
+    "{{ n | tojson }}": "1700000000",
+    "{{ n | center(12) }}": " 1700000000 ",
+    "{{ [1, 2, 3] | batch(2, n) | last | last }}": "1700000000",
+    "{{ 'Q: {}'.format(q) }}": 'Q: {"a": {"b": 12345678}}',
+    """{{ '{"a": {"b": %d} }' | format(n) }}""": '{"a": {"b": 1700000000} }',
+    "{{ '{:*>{width}}'.format('x', width=3) }}": "**x",
+    "{{ '{:*>12}'.format(n) }}": "**1700000000",
+    "{{ '%*d%%' % (3, 7) }}": "  7%",
+    "{{ range(131072) | last }}": "131071",
+    "{{ ('ab' * 99999) | replace('a', 'c' * 9999, 1) | length }}": "209996",
+}
+
+
+def test_ordinary_templates_are_not_taken_for_runaways(project):
+    rows = [{"q": '{"a": {"b": 12345678}}', "n": 1_700_000_000, "a": "x"}]
+    (prompt,) = project.prompts(rows, prompt="\n".join(ORDINARY))
+    assert prompt.split("\n") == list(ORDINARY.values())
 
 
 def test_no_name_leads_outside_the_output_folder(project):

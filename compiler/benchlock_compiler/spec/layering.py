@@ -9,6 +9,7 @@ from benchlock_compiler.spec.schema import SCENARIO_KEYS, SPEC_KEYS
 from benchlock_compiler.spec.tree import Node, Place, parse_yaml, read_yaml
 from benchlock_frozen.errors import BenchlockError, Problem, suggest
 
+MAX_BASES = 1000
 # A mapping with one of these keys is of that kind, and takes nothing from a mapping of another kind.
 _KINDS = frozenset({"file", "hub", "url", "generator", "inline", "function", "literal"})
 _LACKING = {"generate": "generates text", "length": "controls its length"}
@@ -18,6 +19,8 @@ _NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "reference", "ma
 def read_with_bases(path: Path, files: list[Path], problems: list[Problem], chain: tuple[Path, ...] = ()) -> Node:
     """The spec over everything that it extends. Each file that is read is added to `files`."""
     files.append(path)
+    if len(files) > MAX_BASES:
+        raise BenchlockError(f"the spec extends more than {MAX_BASES:,} files, counting repeats", None, chain[0])
     spec = read_yaml(path, problems)
     if not isinstance(spec.value, dict):
         raise spec.place.error("a spec is a YAML mapping with `name` and `scenarios`")

@@ -44,11 +44,6 @@ class _Environment(ImmutableSandboxedEnvironment):
         limits.take_steps(1)
         return super().call(context, function, *args, **kwargs)
 
-    def wrap_str_format(self, value: Any) -> Any:
-        if (formatter := super().wrap_str_format(value)) is not None:
-            limits.check_operands("%", value.__self__, None)
-        return formatter
-
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
@@ -82,7 +77,11 @@ def _pick(context: Context, values: Iterable[object], purpose: str) -> object:
 
 
 def _regex_replace(text: str, pattern: str, replacement: str, count: int = 0) -> str:
-    return str(regex.sub(pattern, replacement, str(printable(text)), count=count, timeout=REGEX_SECONDS))
+    text = str(printable(text))
+    if len(text) * len(replacement) > limits.MAX_CHARACTERS:  # only then is it worth counting the matches first
+        matches = count or regex.subn(pattern, "", text, timeout=REGEX_SECONDS)[1]
+        limits.check_operands("*", matches, replacement)
+    return str(regex.sub(pattern, replacement, text, count=count, timeout=REGEX_SECONDS))
 
 
 def _as_number(value: object) -> float | None:
@@ -206,7 +205,8 @@ def _environment() -> _Environment:
     # The optimizer would compute constant expressions while a template is compiled, outside of any row.
     environment = _Environment(undefined=Missing, keep_trailing_newline=True, finalize=printable, optimized=False)
     del environment.filters["random"]
-    environment.globals = {name: environment.globals[name] for name in ("range", "dict", "namespace")}
+    environment.globals = {name: environment.globals[name] for name in ("dict", "namespace")}
+    environment.globals["range"] = limits.bounded_range
     environment.globals["zip"] = lambda *lists: [list(row) for row in zip(*lists, strict=True)]
     environment.filters.update(
         shuffle=_shuffle,

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from jinja2 import StrictUndefined, Undefined
 
 from benchlock_compiler.templates.faults import TemplateFault
-from benchlock_compiler.templates.limits import guarded_call, take_steps
+from benchlock_compiler.templates.limits import guarded_method, take_steps
 from benchlock_frozen.errors import shorten, suggest
 
 
@@ -67,7 +67,7 @@ class Method:
         self._function = function
 
     def __call__(self, *args: object, **kwargs: object) -> object:
-        result = guarded_call(self._name, self._function, getattr(self._function, "__self__", None), *args, **kwargs)
+        result = guarded_method(self._name, self._function, *args, **kwargs)
         # A dict's views act as sets, whose order changes from one process to the next.
         return with_nulls(
             list(result) if isinstance(result, KeysView | ItemsView | ValuesView) else result,
