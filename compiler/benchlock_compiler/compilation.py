@@ -7,18 +7,18 @@ from pathlib import Path
 
 from benchlock_compiler.checks.inspector import Finding, Inspector
 from benchlock_compiler.checks.rules import COMPILE_RULES
-from benchlock_compiler.instantiation import Instantiator
-from benchlock_compiler.items import Item, first_units, sampled_units
 from benchlock_compiler.length.tokenizers import Tokenizers
 from benchlock_compiler.library import project_folder
-from benchlock_compiler.metric_words import with_words
+from benchlock_compiler.prompts.instantiation import Instantiator
+from benchlock_compiler.prompts.rendering import Materials
 from benchlock_compiler.recipe import recipe
-from benchlock_compiler.rendering import Materials
+from benchlock_compiler.references.metric_words import with_words
+from benchlock_compiler.rows.items import Item, first_units, sampled_units
+from benchlock_compiler.rows.tables import Tables
 from benchlock_compiler.sources.mirror import Mirror
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.loader import load_spec
 from benchlock_compiler.spec.model import Scenario
-from benchlock_compiler.tables import Tables
 from benchlock_frozen.benchmark import FrozenBenchmark, FrozenScenario
 from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.errors import BenchlockError, Problem

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from benchlock_compiler.items import ItemTable
-from benchlock_compiler.rubrics import rubric_sources
+from benchlock_compiler.references.rubrics import rubric_sources
+from benchlock_compiler.rows.items import ItemTable
 from benchlock_compiler.sources.model import GeneratorSource
 from benchlock_compiler.spec.model import Length, Scenario
 from benchlock_compiler.templates.template import Template

@@ -7,17 +7,17 @@ from fractions import Fraction
 from itertools import chain
 from typing import Any, NamedTuple
 
-from benchlock_compiler.assembly import flat_texts, max_tokens
 from benchlock_compiler.length.boundaries import ProseBoundaries, TokenBoundaries
 from benchlock_compiler.length.counting import PromptCounter
 from benchlock_compiler.length.fields import kept_items, own_material, with_field
 from benchlock_compiler.length.material import ListMaterial, Material, Placed, TextMaterial
 from benchlock_compiler.length.search import most_that_fit
-from benchlock_compiler.shots import Shot
+from benchlock_compiler.prompts.assembly import flat_texts, max_tokens
+from benchlock_compiler.prompts.shots import Shot
+from benchlock_compiler.prompts.variants import Variant
 from benchlock_compiler.spec.model import Length, Scenario
 from benchlock_compiler.templates.environment import DRAW
 from benchlock_compiler.templates.template import Scope
-from benchlock_compiler.variants import Variant
 
 FIRST_PIECES = 16
 FIRST_CHARACTERS = 2048

@@ -7,11 +7,11 @@ from benchlock_compiler.length.distractors import DistractorPool
 from benchlock_compiler.length.evidence import lost_gold, missing_evidence
 from benchlock_compiler.length.fields import own_material
 from benchlock_compiler.length.filling import Filling
-from benchlock_compiler.questions import render_question
-from benchlock_compiler.shots import Shot
+from benchlock_compiler.prompts.questions import render_question
+from benchlock_compiler.prompts.shots import Shot
+from benchlock_compiler.prompts.variants import Variant
 from benchlock_compiler.spec.model import Length, Scenario
 from benchlock_compiler.templates.template import Scope
-from benchlock_compiler.variants import Variant
 from benchlock_frozen.benchmark import Notice
 from benchlock_frozen.errors import shorten
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from benchlock_compiler.metric_inputs import FieldNeed, as_list
 from benchlock_compiler.perturbations.fields import row_fields
-from benchlock_compiler.questions import Question
+from benchlock_compiler.prompts.questions import Question
+from benchlock_compiler.references.metric_inputs import FieldNeed, as_list
 from benchlock_compiler.spec.model import Scenario
 from benchlock_frozen.plugins import metric_info
 

@@ -20,7 +20,7 @@ from benchlock_compiler.perturbations.fields import (
 )
 from benchlock_compiler.perturbations.gold import GoldKeeper
 from benchlock_compiler.perturbations.kinds import KINDS
-from benchlock_compiler.questions import Question
+from benchlock_compiler.prompts.questions import Question
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Perturbation, Scenario
 from benchlock_compiler.templates.reads import FieldPath

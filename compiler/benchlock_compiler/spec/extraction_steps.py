@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from benchlock_compiler.metric_inputs import FieldNeed, MetricInput
+from benchlock_compiler.references.metric_inputs import FieldNeed, MetricInput
 from benchlock_compiler.spec.patterns import read_pattern
 from benchlock_compiler.spec.schema_parts import IDENTIFIER, SCALAR, Schema, mapping, typed
 from benchlock_compiler.spec.tree import Node, Place, read_text

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from benchlock_compiler.rubrics import GOLD, Prompt, Rubric, check_rubric
+from benchlock_compiler.references.rubrics import GOLD, Prompt, Rubric, check_rubric
 from benchlock_compiler.spec.patterns import read_pattern
 from benchlock_compiler.spec.tree import Node, Place
 from benchlock_compiler.templates.template import TemplateReader

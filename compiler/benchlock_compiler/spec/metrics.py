@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
-from benchlock_compiler.metric_inputs import FieldNeed, LabelNeed, MetricInput
-from benchlock_compiler.metric_words import WordSource
+from benchlock_compiler.references.metric_inputs import FieldNeed, LabelNeed, MetricInput
+from benchlock_compiler.references.metric_words import WordSource
 from benchlock_compiler.spec.adaptations import method_of
 from benchlock_compiler.spec.derived_scores import with_derived
 from benchlock_compiler.spec.extraction_steps import StepReader, check_patterns

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from benchlock_compiler.draws import Pick
-from benchlock_compiler.metric_inputs import MetricInput
-from benchlock_compiler.metric_words import word_sources
+from benchlock_compiler.references.metric_inputs import MetricInput
+from benchlock_compiler.references.metric_words import word_sources
 from benchlock_compiler.sources.model import Source
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.templates.template import Template

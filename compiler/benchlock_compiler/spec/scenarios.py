@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
-from benchlock_compiler.metric_inputs import MetricInput
+from benchlock_compiler.references.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import GeneratorSource, Source
 from benchlock_compiler.spec.adaptations import read_baseline, read_listing
 from benchlock_compiler.spec.lengths import check_fill, read_length, read_shot_room, sweep

@@ -1,6 +1,6 @@
 """Reading a metric's options that are lists of words."""
 
-from benchlock_compiler.metric_words import WordSource, word_groups, word_list
+from benchlock_compiler.references.metric_words import WordSource, word_groups, word_list
 from benchlock_compiler.spec.schema_parts import Schema, mapping, ref
 from benchlock_compiler.spec.sources import read_source
 from benchlock_compiler.spec.tree import Node

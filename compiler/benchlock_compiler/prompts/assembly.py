@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from benchlock_compiler.decoding import decoding_of
 from benchlock_compiler.draws import rank
-from benchlock_compiler.items import Item
 from benchlock_compiler.length.fields import with_field
-from benchlock_compiler.questions import Question, render_question
-from benchlock_compiler.shots import Shot
+from benchlock_compiler.prompts.decoding import decoding_of
+from benchlock_compiler.prompts.questions import Question, render_question
+from benchlock_compiler.prompts.shots import Shot
+from benchlock_compiler.prompts.variants import Variant
+from benchlock_compiler.rows.items import Item
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope
-from benchlock_compiler.variants import Variant
 from benchlock_frozen.errors import suggest
 from benchlock_frozen.instances import Instance, Part, Request, Role
 from benchlock_frozen.references import Reference

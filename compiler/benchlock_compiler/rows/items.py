@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from benchlock_compiler.draws import Draw, rank
-from benchlock_compiler.explosions import exploded
-from benchlock_compiler.identity import RowHasher
-from benchlock_compiler.joins import joined
+from benchlock_compiler.rows.explosions import exploded
+from benchlock_compiler.rows.identity import RowHasher
+from benchlock_compiler.rows.joins import joined
 from benchlock_compiler.sources.model import Row, Source, naming
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Join, Scenario

@@ -9,11 +9,11 @@ from typing import NamedTuple, SupportsInt
 import numpy as np
 
 from benchlock_compiler.draws import Indices, Ranking
-from benchlock_compiler.harness_shots import HarnessShots
-from benchlock_compiler.identity import RowHasher
-from benchlock_compiler.items import Item, ItemTable
 from benchlock_compiler.length.fields import as_shot, kept_items
-from benchlock_compiler.questions import Question, render_question
+from benchlock_compiler.prompts.harness_shots import HarnessShots
+from benchlock_compiler.prompts.questions import Question, render_question
+from benchlock_compiler.rows.identity import RowHasher
+from benchlock_compiler.rows.items import Item, ItemTable
 from benchlock_compiler.sources.model import Row, naming
 from benchlock_compiler.spec.model import Scenario, Shots
 from benchlock_compiler.templates.environment import DRAW

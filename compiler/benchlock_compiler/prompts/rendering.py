@@ -3,21 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from benchlock_compiler.assembly import assemble
 from benchlock_compiler.checks.case import Case
-from benchlock_compiler.harness_shots import leak_notices
-from benchlock_compiler.items import Item, ItemTable
 from benchlock_compiler.length.counting import PromptCounter
 from benchlock_compiler.length.distractors import DistractorPool
 from benchlock_compiler.length.fitting import LengthFitter
-from benchlock_compiler.metric_inputs import for_metrics
-from benchlock_compiler.questions import Question, check_numbers, listed
-from benchlock_compiler.rubrics import with_rubrics
-from benchlock_compiler.shots import Shot, ShotPicker
+from benchlock_compiler.prompts.assembly import assemble
+from benchlock_compiler.prompts.harness_shots import leak_notices
+from benchlock_compiler.prompts.questions import Question, check_numbers, listed
+from benchlock_compiler.prompts.shots import Shot, ShotPicker
+from benchlock_compiler.prompts.variants import Variant
+from benchlock_compiler.references.metric_inputs import for_metrics
+from benchlock_compiler.references.rubrics import with_rubrics
+from benchlock_compiler.rows.items import Item, ItemTable
 from benchlock_compiler.sources.model import Row
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope
-from benchlock_compiler.variants import Variant
 from benchlock_frozen.benchmark import Notice
 from benchlock_frozen.instances import Instance
 

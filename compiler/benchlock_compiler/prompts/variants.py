@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from benchlock_compiler.items import Item
-from benchlock_compiler.shots import Shot
+from benchlock_compiler.prompts.shots import Shot
+from benchlock_compiler.rows.items import Item
 from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope
 from benchlock_frozen.hashing import present

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from random import Random
 
-from benchlock_compiler.items import Item, ItemTable
+from benchlock_compiler.rows.items import Item, ItemTable
 from benchlock_compiler.spec.model import Shots
 from benchlock_frozen.benchmark import Notice
 

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from benchlock_compiler.bare_names import refuse_bare_names
 from benchlock_compiler.checks.case import Case
-from benchlock_compiler.items import Item, ItemTable
 from benchlock_compiler.perturbations.perturber import Perturber
-from benchlock_compiler.questions import Question, unlisted_question
-from benchlock_compiler.rendering import Materials, Renderer
+from benchlock_compiler.prompts.bare_names import refuse_bare_names
+from benchlock_compiler.prompts.questions import Question, unlisted_question
+from benchlock_compiler.prompts.rendering import Materials, Renderer
+from benchlock_compiler.prompts.variants import PERTURB, TRIAL, Variant
+from benchlock_compiler.rows.items import Item, ItemTable
 from benchlock_compiler.sources.model import Row, naming
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Scenario
-from benchlock_compiler.variants import PERTURB, TRIAL, Variant
 from benchlock_frozen.benchmark import Notice, Perturbed
 
 

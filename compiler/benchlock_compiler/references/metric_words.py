@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from benchlock_compiler.metric_inputs import MetricInput
+from benchlock_compiler.references.metric_inputs import MetricInput
 from benchlock_compiler.sources.model import Row, Source, naming
 from benchlock_compiler.spec.tree import Place
 from benchlock_compiler.templates.template import Template

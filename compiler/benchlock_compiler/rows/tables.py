@@ -4,8 +4,8 @@ import tempfile
 from contextlib import ExitStack
 from typing import IO
 
-from benchlock_compiler.items import ItemTable
 from benchlock_compiler.length.distractors import DistractorPool
+from benchlock_compiler.rows.items import ItemTable
 from benchlock_compiler.sources.reader import SourceReader
 from benchlock_compiler.spec.model import Scenario
 

@@ -1,0 +1,1 @@
+"""From an item to what a model is asked."""
