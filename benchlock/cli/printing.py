@@ -10,6 +10,7 @@ from rich import box
 from rich.table import Column, Table
 
 from benchlock.terminal import console, inert
+from benchlock_frozen.errors import counted
 
 if TYPE_CHECKING:
     from benchlock import Diff
@@ -49,7 +50,7 @@ def print_benchmark(folder: Path, as_json: bool) -> None:
         perturbed = {"perturbations": changed} if changed else {}
         print_json({"name": benchmark.name, "version": benchmark.version, **hashes, "scenarios": counts, **perturbed})
     else:
-        size = f"{sum(counts.values()):,} instances in {len(counts)} scenario{'s' * (len(counts) > 1)}"
+        size = f"{sum(counts.values()):,} instances in {counted(len(counts), 'scenario')}"
         print_line(f"{benchmark.name} {benchmark.version}: {size}, written to {folder}")
         for label, total in changed.items():
             print_line(f"{label} changed {total['changed']:,} of {total['instances']:,} instances")
@@ -203,7 +204,7 @@ def print_findings(findings: Sequence[Mapping[str, Any]], as_json: bool) -> None
         ).partition("\n")
         print_line(headline, "bold yellow")
         print_line(details)
-    print_line(f"{len(findings)} finding{'s' * (len(findings) != 1)}")
+    print_line(counted(len(findings), "finding"))
 
 
 def print_proofs(proofs: Sequence[Mapping[str, Any]], as_json: bool) -> None:

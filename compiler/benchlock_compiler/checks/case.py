@@ -11,10 +11,6 @@ from benchlock_frozen.references import Reference
 _LETTERED = re.compile(r"(?<!\S)\(?([A-J])[.):][ \t]+(.*?)(?=\s+\(?[A-J][.):][ \t]|$)", re.MULTILINE)
 
 
-def squeezed(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
 @dataclass(frozen=True)
 class Case:
     instance: Instance

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
-from benchlock_compiler.checks.case import Case, squeezed
+from benchlock_compiler.checks.case import Case
 from benchlock_compiler.checks.rules import FEWEST_ITEMS
 from benchlock_frozen.errors import shorten
 from benchlock_frozen.hashing import digest
-from benchlock_frozen.words import stands_alone
+from benchlock_frozen.words import squeezed, stands_alone
 
 # A rule's code, how many items it concerns, and an example.
 Hit = tuple[str, int, str]

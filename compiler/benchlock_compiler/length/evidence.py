@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from benchlock_compiler.checks.case import squeezed
-from benchlock_frozen.words import stands_alone
+from benchlock_frozen.words import squeezed, stands_alone
 
 _squeezed_whole = lru_cache(2)(squeezed)  # many questions share one document
 

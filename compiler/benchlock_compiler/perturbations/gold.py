@@ -9,6 +9,7 @@ from benchlock_compiler.prompts.questions import Question
 from benchlock_compiler.references.metric_inputs import FieldNeed, as_list
 from benchlock_compiler.spec.model import Scenario
 from benchlock_frozen.plugins import metric_info
+from benchlock_frozen.words import squeezed
 
 Rewrite = Callable[[str], str]
 _FOR_EACH_CHOICE = ("choice texts", "credits")
@@ -57,8 +58,8 @@ class GoldKeeper:
         if len(choices) != len(before) or len(set(choices)) != len(set(before)):  # two now read alike
             return None
         if self._choices_are_written:
-            known = set(map(_plain, choices))
-            reworded = [index for index, text in enumerate(before) if _plain(text) not in known]
+            known = set(map(squeezed, choices))
+            reworded = [index for index, text in enumerate(before) if squeezed(text) not in known]
             right += tuple(len(before) + added for added, index in enumerate(reworded) if index in right)
             choices += tuple(before[index] for index in reworded)
         return _with_gold(replace(changed, choices=choices), right)
@@ -77,10 +78,6 @@ class GoldKeeper:
 def _aliases(answer: Any, rewrite: Rewrite) -> list[Any]:
     aliases = as_list(answer)
     return list(dict.fromkeys([*(rewrite(alias) for alias in aliases if isinstance(alias, str)), *aliases]))
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def _with_gold(question: Question, indices: Sequence[int]) -> Question:

@@ -8,6 +8,7 @@ from benchlock_compiler.spec.model import Scenario
 from benchlock_compiler.templates.template import Scope, Template
 from benchlock_frozen.errors import BenchlockError, Problem, shorten, suggest
 from benchlock_frozen.numerals import last_number
+from benchlock_frozen.words import squeezed
 
 JOINT_CUE = "\nAnswer:"
 
@@ -27,7 +28,7 @@ class Question:
     def wording(self) -> tuple[object, ...]:
         """Equal for two copies of a question, whatever their spacing, case and order of choices."""
         texts = (self.prompts, self.choices or (), [self.continuation or ""])
-        return tuple(tuple(sorted(" ".join(text.casefold().split()) for text in part)) for part in texts)
+        return tuple(tuple(sorted(map(squeezed, part))) for part in texts)
 
 
 def render_question(scenario: Scenario, scope: Scope) -> Question:

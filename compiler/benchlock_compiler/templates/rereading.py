@@ -18,7 +18,7 @@ def as_list(value: object) -> list[object]:
     printable(value)
     if isinstance(value, list | tuple):
         return list(value)
-    spelt = _spelt_list(value) if isinstance(value, str) else None
+    spelt = spelt_list(value) if isinstance(value, str) else None
     return spelt if spelt and all(isinstance(entry, str) for entry in spelt) else [value]
 
 
@@ -36,7 +36,7 @@ def position_in(gold: object, options: Sequence[object], digits: bool = False) -
         return int(gold)
     if gold in options:
         return options.index(gold)
-    if digits and (spelt := _spelt_list(gold)):
+    if digits and (spelt := spelt_list(gold)):
         return position_in(spelt, options)
     raise TemplateFault(f"the answer {shorten(gold)} is not one of the choices", suggest(gold, options, "choices"))
 
@@ -66,7 +66,7 @@ def _warn_of_two_readings(gold: str) -> None:
     )
 
 
-def _spelt_list(text: str) -> list[object] | None:
+def spelt_list(text: str) -> list[object] | None:
     if not (text.startswith("[") and text.endswith("]")):
         return None
     try:

@@ -10,7 +10,7 @@ import regex
 
 from benchlock_frozen.judges import Parse
 from benchlock_frozen.verdicts import Reply
-from benchlock_frozen.words import stands_alone
+from benchlock_frozen.words import squeezed, stands_alone
 from benchlock_runner.scoring.extraction import captured, matches
 from benchlock_runner.scoring.hearings import Unjudged
 
@@ -71,10 +71,10 @@ def _meaning(mark: str) -> object:
 def _pattern_candidates(reply: Reply, pattern: str, judged: str, instance_id: str) -> Iterator[_Candidate]:
     text = reply.reply or ""
     # The pattern itself is no test of the response: tied to a line's start, it may match only the quotation.
-    response = "" if _BARE.fullmatch(text) else _folded(judged)
+    response = "" if _BARE.fullmatch(text) else squeezed(judged)
     for match in matches(pattern, text, instance_id):
         if reply.finish_reason != "length" or match.end() < len(text):  # 1 may be the start of 10
-            found = _folded(match[0])
+            found = squeezed(match[0])
             is_planted = (
                 stands_alone(found, response) if _BARE.fullmatch(found) else _squashed(found) in _squashed(response)
             )
@@ -97,10 +97,6 @@ def _squashed(text: str) -> str:
 
 def _refuse(cause: str) -> NoReturn:
     raise Unjudged("unreadable", cause)
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def _objects(text: str, nested: bool = False) -> Iterator[object]:

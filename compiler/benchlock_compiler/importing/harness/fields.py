@@ -1,6 +1,5 @@
 """A `doc_to_*` value as a template: a column's name, Jinja, a constant or a function."""
 
-import ast
 import keyword
 import re
 from collections.abc import Callable, Collection
@@ -14,6 +13,7 @@ from benchlock_compiler.importing.drafts import as_jinja, literal
 from benchlock_compiler.importing.harness.files import FunctionTag
 from benchlock_compiler.importing.settings import Settings
 from benchlock_compiler.templates.environment import ENVIRONMENT
+from benchlock_compiler.templates.rereading import spelt_list
 from benchlock_frozen.errors import shorten
 
 Kind = Literal["number", "text", "list"]
@@ -89,7 +89,7 @@ class FieldReader:
     def _of_words(self, text: str, key: str, choices: Field | None) -> Field:
         """The harness takes a column of this name if there is one, and else the words themselves."""
         is_gold = key == "doc_to_target"
-        if (key == "doc_to_choice" or is_gold) and (spelt := _spelt_list(text)):
+        if (key == "doc_to_choice" or is_gold) and (spelt := _plain_list(text)):
             return of_constant(spelt)
         if choices and text.isascii() and text.isdigit() and len(text) < 10:
             return of_constant(int(text))
@@ -118,12 +118,9 @@ def _entries(settings: Settings, key: str, entries: list[Any]) -> list[Any]:
     return entries
 
 
-def _spelt_list(text: str) -> list[Any] | None:
-    try:
-        value = ast.literal_eval(text.strip()) if text.lstrip().startswith("[") else None
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-        return None
-    return value if isinstance(value, list) and all(type(entry) in (str, int) for entry in value) else None
+def _plain_list(text: str) -> list[Any] | None:
+    value = spelt_list(text.strip())
+    return value if value and all(type(entry) in (str, int) for entry in value) else None
 
 
 @lru_cache(1024)
