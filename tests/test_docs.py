@@ -10,13 +10,14 @@ from typer.testing import CliRunner
 import benchlock
 from benchlock.cli.app import app
 from benchlock_compiler.library import library
+from benchlock_compiler.spec.schema import SCENARIO_KEYS
 from support import ROOT, SMOLLM, cli, read_json
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
 def test_generated_pages_are_current():
@@ -32,6 +33,27 @@ def test_the_published_schema_takes_real_specs_and_refuses_a_misspelt_key():
         validator.validate(YAML(typ="safe").load(spec))
     assert not validator.is_valid({"scenarios": {"s": {"promt": "x"}}})
     assert not validator.is_valid({"scenarios": {"s": {"metrics": ["acuracy"]}}})
+
+
+def test_each_example_of_a_spec_or_of_a_scenarios_keys_fits_the_schema():
+    validator = Draft202012Validator(read_json(ROOT / "docs/spec.schema.json"))
+    examples = [(page.name, YAML(typ="safe").load(block)) for page in PAGES for block in blocks(page, "yaml")]
+    specs = [
+        (name, {"scenarios": {"s": keys}} if keys.keys() <= set(SCENARIO_KEYS) else keys)
+        for name, keys in examples
+        if isinstance(keys, dict) and keys.keys() & {*SCENARIO_KEYS, "scenarios", "aggregates"} and "parse" not in keys
+    ]
+    assert len(specs) >= 15
+    assert [(name, error.message) for name, spec in specs for error in validator.iter_errors(spec)] == []
+
+
+def test_the_example_of_length_control(project, tokenizer_files):
+    passages = [f"Passage {number} says little. " * 8 for number in range(400)]
+    project.write("questions.jsonl", [{"question": "Who?", "answers": ["Ada"], "gold": "Ada.", "passages": passages}])
+    spec = project.write("spec.yaml", blocks("docs/length.md", "yaml")[0])
+    benchmark = benchlock.compile(spec, "frozen", overrides={"length.tokenizer": str(min(tokenizer_files.values()))})
+    scores = project.replay(benchmark, ["Ada"] * 3 + ["Bo"] * 3).scores()
+    assert scores.select("metric", "value").rows()[2:] == [("overall/length=1k", 1), ("overall/length=8k", 0)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,3 +1,4 @@
+import csv
 import datetime
 import gzip
 import io
@@ -7,6 +8,12 @@ import zipfile
 import openpyxl
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchlock_compiler.sources.delimited import delimited_records
+from benchlock_compiler.sources.model import Layout
+from benchlock_compiler.sources.records import table_rows
 
 EXPECTED = [("Is ice, é, cold?", "NA"), ('Say "hi"\nnow', "007")]
 CSV = 'q,a\n"Is ice, é, cold?",NA\n"Say ""hi""\nnow",007\n'
@@ -177,6 +184,19 @@ def test_one_column_is_not_taken_for_a_title(project, name, lines):
     project.write(name, "\n".join(lines))
     prompts = project.prompts(source={"file": name}, prompt=f"{{{{ row[{lines[0]!r}] }}}}", answer="x")
     assert prompts == [line.strip('"') for line in lines[1:]]
+
+
+CELLS = st.text('ab ,;|"\n', max_size=5).map("x{}".format)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=25), st.sampled_from(",;|"), st.booleans())
+def test_any_rows_come_back_as_written(rows, delimiter, has_title):
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=delimiter, lineterminator="\n").writerows(
+        [*[["My quiz"]] * has_title, ["the question", "a"], *rows]
+    )
+    records = delimited_records(io.StringIO(stream.getvalue()), "d.csv", Layout(), is_tsv=False)
+    assert [(row.fields["the question"], row.fields["a"]) for row in table_rows(records, "d.csv", Layout())] == rows
 
 
 def test_a_header_may_wrap(project):

@@ -35,6 +35,9 @@ FAULTS = {
         "vars": {"text": "A sentence that is far too long to fit in what room is left."},
         "length": {"tokens": 16, "tokenizer": SMOLLM, "fill": "text", "boundary": "sentence"},
     },
+    "idle-perturbation": {"perturb": ["contractions"]},
+    "dropped-shots": {"shots": {"count": 3, "fit": {"tokens": 32, "tokenizer": SMOLLM}}, "limit": 30},
+    "leaking-shots": {"shots": {"count": 1, "like": "lm-eval", "pick": "first"}},
     "gold-loses-marks": {"metrics": [{"name": "exact_match", "extract": r"\d+"}]},
 }
 
@@ -50,7 +53,7 @@ def test_every_rule_is_tested():
 @pytest.mark.filterwarnings("ignore::benchlock.BenchlockWarning")
 @pytest.mark.parametrize("code", FAULTS)
 def test_a_rule_finds_its_fault_and_can_be_silenced(project, code):
-    also = ["duplicate-item"] * (code == "identical-prompts")
+    also = ["duplicate-item"] * (code == "identical-prompts") + ["shot-overlap"] * code.endswith("-shots")
     (finding,) = findings(project, **FAULTS[code], ignore=also).to_dicts()
     key = (project.folder / "spec.yaml").read_text().splitlines()[finding["line"] - 1].split('"')[1]
     assert (finding["code"], finding["file"], key in RULES[code].keys) == (code, "spec.yaml", True)

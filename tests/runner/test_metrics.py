@@ -5,10 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchlock_frozen.catalogue import CATALOGUE
+from benchlock_frozen.catalogue import CATALOGUE, Extract
 from benchlock_frozen.numerals import last_number
+from benchlock_frozen.references import Reference
+from benchlock_frozen.responses import Output
+from benchlock_runner.scoring.extraction import extracted
 from benchlock_runner.scoring.metrics import SCORERS
 from benchlock_runner.scoring.normalizers import NORMALIZERS
+from benchlock_runner.scoring.written_labels import written_choice
 from support import CHOICES
 
 CONTINUATION = {"generate": None, "answer": None, "continuation": "{{ a }}"}
@@ -93,6 +97,24 @@ def test_any_text_can_be_read_for_a_number_and_normalised(text):
     found = last_number(text)
     assert (found is not None) == any(character.isdecimal() for character in text)
     assert bool(NORMALIZERS["words"](text)) == bool(text.strip())
+
+
+OUTPUTS = st.lists(st.sampled_from(["Answer:", "ANSWER:", *"AB(). *\n"]) | st.text(max_size=3), max_size=8).map("".join)
+
+
+@given(OUTPUTS, st.booleans())
+def test_an_extracted_answer_is_a_piece_of_the_output(text, chat):
+    after_cue = extracted(text, Extract(after="Answer:"), chat, "id")
+    assert after_cue is None or (after_cue and after_cue in text and "\n" not in after_cue)
+    letter = extracted(text, Extract(pattern=r"\((\w)\)|([AB])", match="last"), chat, "id")
+    assert letter in text if letter else not {"A", "B"} & set(text)
+
+
+@given(OUTPUTS)
+def test_any_output_names_one_of_the_choices_or_none(text):
+    output = Output(text=text, labels=("A", "B"))
+    chosen = written_choice(output, Reference("id", "s", "g", ("oak",), (0,), ("oak", "elm")))
+    assert chosen is None or any(word in text.casefold() for word in [("a", "oak"), ("b", "elm")][chosen])
 
 
 @pytest.mark.parametrize(
