@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.errors import BenchlockError, warn
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -20,9 +20,11 @@ SAVE_AS_UTF8 = "save it as UTF-8"
 
 def text_lines(stream: IO[bytes], name: str, encoding: str | None = None, hint: str = SAVE_AS_UTF8) -> Iterator[str]:
     """Lines that end in LF. A mark decides the encoding, else `encoding`, else UTF-8: nothing is guessed."""
-    head = stream.read(4)
+    head = stream.read(2**16 if encoding else 4)
     stream.seek(0)
     codec = next((codec for mark, codec in _MARKS if head.startswith(mark)), encoding or "utf-8")
+    if not codecs.lookup(codec).name.startswith("utf") and _is_utf8_beyond_ascii(head):
+        warn(f"{name}: the file is read as {codec}, but looks like UTF-8\n  hint: if it is, remove `encoding`")
     cause = f"the file is not {codec.removesuffix('-sig').upper()} text"
     number = 0
     try:
@@ -33,6 +35,14 @@ def text_lines(stream: IO[bytes], name: str, encoding: str | None = None, hint: 
                 yield line
     except UnicodeError:
         raise BenchlockError(cause, hint, name, number + 1) from None
+
+
+def _is_utf8_beyond_ascii(head: bytes) -> bool:
+    """A legacy encoding reads such a file without an error, as other letters."""
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(head).isascii()
+    except UnicodeDecodeError:
+        return False
 
 
 def is_encodable(text: str) -> bool:

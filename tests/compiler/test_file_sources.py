@@ -3,6 +3,7 @@ import datetime
 import gzip
 import io
 import tarfile
+import warnings
 import zipfile
 
 import openpyxl
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchlock import BenchlockWarning
 from benchlock_compiler.sources.delimited import delimited_records
 from benchlock_compiler.sources.model import Layout
 from benchlock_compiler.sources.records import table_rows
@@ -122,6 +124,13 @@ SAVED_FORMS = {
 def test_every_way_of_saving_gives_the_same_rows(project, form):
     name, content, layout = SAVED_FORMS[form]
     assert read(project, name, content, **layout) == EXPECTED
+
+
+def test_a_file_that_was_saved_again_as_utf8_is_noticed(project):
+    with pytest.warns(BenchlockWarning, match="d.csv: the file is read as cp1252, but looks like UTF-8"):
+        read(project, "d.csv", CSV, encoding="cp1252")
+    with warnings.catch_warnings(action="error"):
+        assert read(project, "d.csv", "q,a\n你好,世界\n".encode("gbk"), encoding="gbk") == [("你好", "世界")]
 
 
 def test_no_type_is_guessed(project):

@@ -123,3 +123,8 @@ def test_compiling_never_replaces_a_users_own_files(project):
     project.write("frozen/references/paper.txt", "mine")
     assert "would be replaced" in project.error()
     assert tree_bytes("frozen") == {"references/paper.txt": b"mine"}
+
+
+def test_a_no_break_space_is_named(project):
+    spec = project.write("spec.yaml", "name:\N{NO-BREAK SPACE}quiz\nscenarios: {}\n")
+    assert "no-break space" in error_of(benchlock.compile, spec, "frozen")

@@ -125,6 +125,8 @@ def _syntax_error(error: MarkedYAMLError, text: str, origin: Place) -> Benchlock
     hint = "check the indentation and the quotes on this line and the one before"
     if "\t" in line:
         hint = "use spaces, not tabs"
+    elif "\N{NO-BREAK SPACE}" in "".join(text.split("\n")[max(index - 1, 0) : index + 1]):
+        hint = "this line or the one before has a no-break space, as from a web page: type an ordinary one"
     elif "escape" in f"{error.problem}":
         hint = "in double quotes a backslash starts an escape: write it twice, or use single quotes"
     elif re.search("[\u201c\u201d\u2018\u2019]", line):
