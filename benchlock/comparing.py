@@ -1,5 +1,6 @@
 """`compare`, `explain` and `leaderboard` as functions."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
@@ -13,7 +14,7 @@ from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.scores import Counts
 from benchlock_frozen.tables import frame_of
 from benchlock_runner.comparison import explanation, pairs
-from benchlock_runner.comparison.comparability import cohorts, mismatches
+from benchlock_runner.comparison.comparability import cohorts, mismatches, token_cautions
 from benchlock_runner.comparison.correlations import rank_correlations
 from benchlock_runner.comparison.leaderboard import leaderboards
 from benchlock_runner.comparison.lengths import KEEP, effective_lengths
@@ -43,7 +44,7 @@ _PARTS = pl.Schema(
 _STANDINGS = pl.Schema(
     _columns(_TEXT, "benchmark", "version")
     | _KEY
-    | {"board": _COUNT, "rank": _COUNT, "run": _TEXT}
+    | {"board": _COUNT, "rank": _COUNT, "run": _TEXT, "higher_is_better": _FLAG}
     | _columns(_NUMBER, "value", "low", "high")
     | {"tied_with": pl.List(_TEXT)}
     | _columns(_COUNT, *Counts.__match_args__)
@@ -196,13 +197,17 @@ def leaderboard(
         raise BenchlockError("there are no runs to rank")
     if not 0 < keep <= 1:
         raise BenchlockError(f"`keep` is a share above 0 and up to 1, not {keep:g}", f"the default is {KEEP}")
-    _warn_of_split_boards(opened)
+    if bar is not None and not math.isfinite(bar):
+        raise BenchlockError(f"`bar` is a score, not {bar}", "give one in the score's own units, such as 0.8")
+    _warn_of_boards(opened)
     return Leaderboard(opened, chosen(opened, _patterns(scores)) if scores else None, keep, bar)
 
 
-def _warn_of_split_boards(runs: Sequence[ScoredRun]) -> None:
+def _warn_of_boards(runs: Sequence[ScoredRun]) -> None:
     firsts: dict[str, list[ScoredRun]] = {}
     for cohort in cohorts(runs):
+        for caution in token_cautions(cohort):
+            warn(caution)
         run = cohort[0]
         for other in firsts.setdefault(run.scores.benchmark, cohort):
             if faults := mismatches(other, run):

@@ -1,5 +1,6 @@
 """What `compare`, `explain` and `leaderboard` show to people. Each reads the record that `--json` prints."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, zip_longest
 from typing import Any
@@ -14,6 +15,7 @@ Record = Mapping[str, Any]
 
 ANSWER_WIDTH = 40
 MOST_CORRELATIONS = 30
+MOST_NAMED = 3
 _CAUSES = {
     "added": "items added",
     "removed": "items removed",
@@ -40,7 +42,7 @@ def print_comparison(found: Record, items: int) -> None:
     tested = sum(each["p"] is not None for each in scores.values())
     rows = [
         [
-            f"{name}{' (lower is better)' * (each['higher_is_better'] is False)}",
+            name + _direction(each),
             *map(_number, (each["a"], each["b"])),
             _number(each["delta"], "+"),
             _interval(each["low"], each["high"], "+"),
@@ -48,6 +50,7 @@ def print_comparison(found: Record, items: int) -> None:
             each["verdict"],
         ]
         for name, each in scores.items()
+        if each["a"] is not None or each["b"] is not None
     ]
     _print_named_rows(["A", "B", "B - A", "95% interval", "p", f"p, Holm\nof {tested}", "B is"], rows)
     _print_item_counts({name: each for name, each in scores.items() if each["n"]})
@@ -57,6 +60,11 @@ def print_comparison(found: Record, items: int) -> None:
             print_line(f"Only {side.upper()} has {_count(len(ids), 'instance')}, such as {ids[0]}.", "yellow")
     _print_cautions([*found["mismatches"], *found["cautions"], *found["gaps"]])
     _print_flips(found["flipped"], items)
+    if len(scores) > MOST_NAMED:
+        verdicts = Counter(each["verdict"] for each in scores.values()).most_common()
+        print_line(
+            f"\nOf {len(scores):,} scores: {', '.join(f'{count:,} {name}' for name, count in verdicts)}.", "bold"
+        )
     if found["regressions"]:
         print_line(f"\nB is worse at {', '.join(found['regressions'])}.", "bold red")
 
@@ -95,9 +103,20 @@ def _print_named_rows(headings: Sequence[str], rows: Sequence[Sequence[str]]) ->
 
 
 def _print_reasons(scores: Mapping[str, Record]) -> None:
+    names = defaultdict(list)
     for name, each in scores.items():
         if each["reason"]:
-            print_line(f"{name}: {each['reason']}.")
+            names[each["reason"]].append(name)
+    for reason, own in names.items():
+        print_line(f"{_some(own)}: {reason}.")
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= MOST_NAMED else f"{names[0]} and {len(names) - 1:,} more scores"
+
+
+def _direction(score: Record) -> str:
+    return " (lower is better)" * (score["higher_is_better"] is False)
 
 
 def _print_flips(flips: Sequence[Record], limit: int) -> None:
@@ -122,7 +141,7 @@ def _print_flips(flips: Sequence[Record], limit: int) -> None:
 def _answer(flip: Record, side: str) -> str:
     status, answer, value = flip[f"status_{side}"], flip[f"answer_{side}"], flip[side]
     said = f"({status})" if status != "ok" else shorten(answer, ANSWER_WIDTH) if answer else ""
-    return said if value is None or (said and value in (0, 1)) else f"{value:.4g} {said}"
+    return said if value is None or (said and {flip["a"], flip["b"]} <= {0, 1, None}) else f"{value:.4g} {said}"
 
 
 def _gold(item: Record) -> str:
@@ -133,11 +152,15 @@ def _gold(item: Record) -> str:
 def print_explanation(found: Record) -> None:
     _print_sides(found)
     scores = dict(_scores(found))
+    lines = {name: list(_part_lines(each)) for name, each in scores.items() if each["parts"]}
     for name, each in scores.items():
-        if each["parts"]:
+        if lines.get(name):
             print_line(f"\n{name}: {_number(each['a'])} to {_number(each['b'])}, {_number(each['delta'], '+')}", "bold")
-            for line in list(_part_lines(each)) or ["nothing differs"]:
+            for line in lines[name]:
                 print_line(f"  {line}")
+    print_line("")
+    if alike := [name for name, own in lines.items() if not own]:
+        print_line(f"{_some(alike)}: nothing differs.")
     _print_reasons(scores)
     _print_cautions(found["cautions"])
 
@@ -183,7 +206,7 @@ def print_leaderboard(found: Record, items: int) -> None:
 
 def _print_board(standings: Sequence[Record], gap: str) -> None:
     first = standings[0]
-    print_line(f"{gap}{first['benchmark']} {first['version']}: {_name(first)}", "bold")
+    print_line(f"{gap}{first['benchmark']} {first['version']}: {_name(first)}{_direction(first)}", "bold")
     counted = ["n", *(name for name in _LOSSES if any(standing[name] for standing in standings))]
     rows = [
         [

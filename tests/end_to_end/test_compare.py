@@ -92,6 +92,10 @@ def test_a_higher_perplexity_is_a_regression(project):
     assert score["answered_delta"] > 0
     replayed(project, benchmark, "d", [line | {"continuation_tokens": [3]} for line in a])
     assert "tokenizers differ" in found("a", "d")["cautions"][0]
+    assert "s.perplexity (lower is better)" in invoke("leaderboard", "a", "b")
+    for ranking in (benchlock.leaderboard, benchlock.report):
+        with pytest.warns(benchlock.BenchlockWarning, match="tokenizers differ"):
+            ranking(["a", "b", "d"])
 
 
 def test_a_set_level_metric_is_resampled_whole_and_in_an_aggregate(project):
@@ -121,6 +125,23 @@ def test_failures_in_the_baseline_cannot_hide_a_regression(project):
     score = record["scenarios"]["s"]["exact_match"]
     assert (score["delta"], score["unanswered_a"], score["answered_delta"]) == (0, 8, pytest.approx(-8 / 12))
     assert record["gaps"] == ["a has requests that failed; running it again retries them"]
+    assert "Mind that the items of a include 8 failed." in invoke("explain", "a", "b")
+
+
+def test_a_gate_that_cannot_fail_says_so_and_unparsed_answers_are_counted(project):
+    pair(project, ["1"] * 5, ["2", "2", "2", "two", "two"], answer="{{ 1 }}", metrics=["exact_match", "number_match"])
+    assert found("a", "b", "--fail-on-regression")["cautions"] == [
+        "the items of b include 2 unparsed",
+        "no score has enough independent items (at most 5) for any difference to get a verdict",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*chang")
+def test_a_score_with_no_items_keeps_its_own_reason(project):
+    pair(project, marks("10"), marks("11"), perturb=["gender"])
+    reason = "a has no score: the perturbation changed no instance"
+    assert found("a", "b")["scenarios"]["s"]["exact_match_gender"]["reason"] == reason
+    assert reason in invoke("explain", "a", "b")
 
 
 def test_other_versions_need_consent_and_are_compared_on_what_they_share(project):
@@ -135,6 +156,8 @@ def test_other_versions_need_consent_and_are_compared_on_what_they_share(project
         assert [score[key] for key in ("a", "b", "n", "only_a", "only_b")] == [0, 0.25, 4, 2, 3]
     assert (record["only_a"], record["only_b"]) == (["s/q000", "s/q001"], ["s/q006", "s/q007", "s/q008"])
     assert record["scenarios"]["s"]["token_f1"]["reason"] == "a has no such score"
+    with pytest.warns(benchlock.BenchlockWarning):
+        assert compare("b", "a", allow_mismatch=True).gaps == ["s.token_f1 is not compared: a has no such score"]
     replayed(project, frozen(project, questions(2, start=50)), "c", marks("11"))
     assert "share no instance" in error_of(compare, "a", "c", allow_mismatch=True)
 

@@ -90,7 +90,7 @@ def test_an_aggregate_that_gains_a_scenario_or_another_weighting(project):
     run("c", ["x", "y"], "1100" + "0000", scale=100)
     assert parts("a", "b", score="all") == {"removed": 0.25, "answered_differently": 0.25, "added": 0.125}
     assert parts("a", "c", score="all") == {"metric_changed": 24.75}
-    assert explain("a", "b").to_dict()["scenarios"]["s/part=y"]["exact_match"]["reason"] == "b has no value for it"
+    assert explain("a", "b").to_dict()["scenarios"]["s/part=y"]["exact_match"]["reason"] == "b has no such score"
 
 
 def test_with_no_item_in_common_the_change_is_split_evenly(project):

@@ -84,6 +84,7 @@ def test_lengths_and_categories(project):
     assert found.correlations().rows() == [("x/length=4k", "y/length=4k", 3, 0.5, 1.0)]
     assert "~1k" in invoke("leaderboard", *counts)
     assert "`keep` is a share" in error_of(leaderboard, counts, keep=85)
+    assert "`bar` is a score" in error_of(leaderboard, counts, bar=float("nan"))
 
 
 @pytest.mark.parametrize("size", [5, 12])
@@ -110,6 +111,26 @@ def test_only_a_shared_wrong_answer_makes_a_label_suspect(project):
     assert suspects.select("id", "gold", "runs").rows() == [(f"s/q00{n}", ["yes"], 2) for n in (3, 0, 6)]
     assert r"'[b]Paris\x1b'" in invoke("leaderboard", "a", "b")
     assert leaderboard(["a"]).suspects().is_empty()
+
+
+def test_a_label_that_is_met_at_one_length_or_trial_is_not_suspect(project):
+    benchmark = frozen(project, questions(3), matrix={"length": ["1k", "4k"]}, trials=2, shots={"count": 1})
+    ids = benchmark.instances()["id"]
+    is_met = ids.str.contains("1k/q000|q001@trial=2")
+    for name in "ab":
+        replayed(project, benchmark, name, ["yes" if met else "no" + "." * (name == "a") for met in is_met])
+    assert leaderboard(["a", "b"]).suspects()["id"].to_list() == ["s/length=1k/q002@trial=1"]
+
+
+def test_of_very_many_scores_each_scenarios_first_is_ranked(project):
+    metrics = [{"name": "exact_match", "as": name} for name in "zyxwvutsr"]
+    benchmark = frozen(project, questions(1), matrix={"part": [1, 2]}, metrics=metrics)
+    for name, answers in {"a": "11", "b": "10", "c": "00"}.items():
+        replayed(project, benchmark, name, marks(answers))
+    found = leaderboard(["a", "b", "c"])
+    assert found.standings()["metric"].to_list() == ["z"] * 6
+    assert found.correlations().select("first", "second").rows() == [("s/part=1.z", "s/part=2.z")]
+    assert len(leaderboard(["a"], scores="*").standings()) == 18
 
 
 @pytest.mark.parametrize("metric", ["token_f1", "classification_f1"])

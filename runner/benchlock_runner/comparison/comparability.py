@@ -1,13 +1,15 @@
 """What makes two runs' scores different quantities, and what a reader should know even if they are not."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from benchlock_frozen.judges import with_defaults
-from benchlock_frozen.scores import JudgeReport
+from benchlock_frozen.scores import Counts, JudgeReport
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
 
 _JUDGE_IDENTITY = ("model", "engine", "model_commit", "model_hash", "served_by")
 _SETTINGS = {"engine": "engine", "dtype": "dtype", "chat_date": "chat template's date"}
+_FAULTS = ("failed", "refused", "skipped", "cut", "unparsed", "unreadable", "judge_failed")
 
 
 def mismatches(a: ScoredRun, b: ScoredRun) -> list[str]:
@@ -48,8 +50,9 @@ def cohorts(runs: Sequence[ScoredRun]) -> list[list[ScoredRun]]:
     return sets
 
 
-def cautions(a: ScoredRun, b: ScoredRun) -> list[str]:
-    return list(dict.fromkeys(_cautions(a, b)))
+def cautions(a: ScoredRun, b: ScoredRun, keys: Sequence[ScoreKey]) -> list[str]:
+    """`keys` are the scores on show."""
+    return list(dict.fromkeys([*_cautions(a, b), *token_cautions([a, b]), *_faults(a, keys), *_faults(b, keys)]))
 
 
 def _cautions(a: ScoredRun, b: ScoredRun) -> Iterator[str]:
@@ -64,11 +67,29 @@ def _cautions(a: ScoredRun, b: ScoredRun) -> Iterator[str]:
         judges = _judge(a, key), _judge(b, key)
         if judges[0] and judges[1] and judges[0].base_url != judges[1].base_url:
             yield f"{key.metric} was judged at different addresses: {judges[0].base_url} and {judges[1].base_url}"
-        if a.scores.version == b.scores.version and counts_other_tokens(a, b, key):
-            yield f"{key.metric} is per token, and the runs' tokenizers differ: compare it per word or per byte"
 
 
-def counts_other_tokens(a: ScoredRun, b: ScoredRun, key: ScoreKey) -> bool:
+def _faults(run: ScoredRun, keys: Iterable[ScoreKey]) -> Iterator[str]:
+    """A scenario's scores count the same items, so the one with the most stands for it."""
+    scenarios: dict[str | None, list[Counts]] = defaultdict(list)
+    for member in {member for key in keys if key in run.by_key for member in run.members(key)}:
+        scenarios[member.scenario].append(run.by_key[member].counts)
+    totals = {name: sum(max(getattr(each, name) for each in own) for own in scenarios.values()) for name in _FAULTS}
+    if found := [f"{count:,} {name.replace('_', ' ')}" for name, count in totals.items() if count]:
+        yield f"the items of {run.folder} include {', '.join(found)}"
+
+
+def token_cautions(runs: Sequence[ScoredRun]) -> list[str]:
+    """A model that cuts a text into more tokens has a lower loss on each, and is no better for it."""
+    first, *others = (run for run in runs if run.scores.version == runs[0].scores.version)
+    keys = (key for key in first.by_key if key.scenario)
+    metrics = dict.fromkeys(key.metric for key in keys if any(_counts_other_tokens(first, run, key) for run in others))
+    return [
+        f"{name} is per token, and the runs' tokenizers differ: compare it per word or per byte" for name in metrics
+    ]
+
+
+def _counts_other_tokens(a: ScoredRun, b: ScoredRun, key: ScoreKey) -> bool:
     if with_defaults(a.metric(key)).get("per") != "token":
         return False
     first, second = (run.rows(key).frame.filter(status="ok").select("id", "weight") for run in (a, b))

@@ -64,7 +64,7 @@ def explain_runs(a: ScoredRun, b: ScoredRun, only: Sequence[str] = ()) -> Explan
     if a.scores.model != b.scores.model:
         notes.append("the models differ, which counts under the prompts that changed and as answers that differ")
     return Explanation(
-        a, b, splits, pl.concat([pl.DataFrame(schema=ITEM_CAUSE_SCHEMA), *moves]), notes + cautions(a, b)
+        a, b, splits, pl.concat([pl.DataFrame(schema=ITEM_CAUSE_SCHEMA), *moves]), notes + cautions(a, b, keys)
     )
 
 
@@ -80,7 +80,7 @@ class _Walk:
         stored = Split(self._a.value(key), self._b.value(key))
         for run in runs:
             if run.value(key) is None:
-                return replace(stored, reason=f"{run.folder} has no value for it")
+                return replace(stored, reason=run.absence(key))
             if not run.members(key):
                 return replace(stored, reason=f"{run.folder} does not record this aggregate's members: score it again")
             if any(run.rows(member).needs_code for member in run.members(key)):

@@ -13,7 +13,7 @@ from benchlock_runner.comparison.contrasts import TIE_DIGITS, Contrast
 from benchlock_runner.comparison.item_rows import IS_ANSWERED, ItemRows
 from benchlock_runner.comparison.pairing import Incomparable, PairedScore, Pairing
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey, chosen
-from benchlock_runner.comparison.significance import LEVEL, Method, holm, more_items
+from benchlock_runner.comparison.significance import LEVEL, Method, holm, least_p, more_items
 
 # `differs` is for a score with no better direction. `same`: no item was scored differently.
 Verdict = Literal["better", "worse", "differs", "open", "same", "not compared"]
@@ -80,8 +80,7 @@ class Comparison:
             if any(each.failed or each.judge_failed for each in counts):
                 found.append(f"{run.folder} has requests that failed; running it again retries them")
         for key, difference in self.differences.items():
-            can_regress = key in self.b.by_key and self.b.higher_is_better(key) is not None
-            if can_regress and difference.a is not None and difference.delta is None:
+            if difference.a is not None and difference.delta is None and self.a.higher_is_better(key) is not None:
                 found.append(f"{key} is not compared: {difference.reason}")
         return found
 
@@ -105,7 +104,17 @@ def compare_runs(a: ScoredRun, b: ScoredRun, allow_mismatch: bool = False, only:
         for first, second in ((a, b), (b, a))
     )
     every_flip = pl.concat([pl.DataFrame(schema=FLIP_SCHEMA), *flips.values()])
-    return Comparison(a, b, _decided(results), every_flip, only_a.to_list(), only_b.to_list(), faults, cautions(a, b))
+    differences = _decided(results)
+    notes = [*cautions(a, b, keys), *_too_few(list(differences.values()))]
+    return Comparison(a, b, differences, every_flip, only_a.to_list(), only_b.to_list(), faults, notes)
+
+
+def _too_few(differences: Sequence[Difference]) -> list[str]:
+    """A gate that cannot fail should say so."""
+    groups = [each.groups for each in differences if each.p is not None]
+    if all(each.verdict != "open" for each in differences) or least_p(max(groups)) * len(groups) < LEVEL:
+        return []
+    return [f"no score has enough independent items (at most {max(groups)}) for any difference to get a verdict"]
 
 
 def _difference(
@@ -114,8 +123,8 @@ def _difference(
     a, b = pairing.runs
     try:
         for run in (a, b):
-            if key not in run.by_key:
-                raise Incomparable(f"{run.folder} has no such score")
+            if key not in run.by_key or not run.by_key[key].counts.n:
+                raise Incomparable(run.absence(key))
         score = pairing.score(key)
     except Incomparable as fault:
         return Difference(a.value(key), b.value(key), reason=str(fault)), None
@@ -125,9 +134,7 @@ def _difference(
         for side, run in enumerate((a, b))
     )
     if first is None or second is None:
-        run = b if second is None else a
-        reason = f"{run.folder} has no score: {run.by_key[key].reason or 'items were not answered'}"
-        return replace(counted, a=first, b=second, reason=reason), None
+        return replace(counted, a=first, b=second, reason=(b if second is None else a).absence(key)), None
     contrast, test = score.test(0, 1)
     tested = replace(counted, a=first, b=second, delta=second - first, groups=len(contrast.groups))
     return replace(tested, low=test.low, high=test.high, p=test.p, method=test.method), contrast

@@ -20,6 +20,8 @@ from benchlock_frozen.runs import BENCHMARK, RUN, StoredRun
 from benchlock_frozen.scores import ITEM_SCORES, RESTORE_HINT, SCORES, Score, Scores, read_item_scores
 from benchlock_runner.comparison.item_rows import ItemRows
 
+MOST_MAIN_SCORES = 16
+
 
 class ScoreKey(NamedTuple):
     scenario: str | None  # None for an aggregate
@@ -73,6 +75,12 @@ class ScoredRun:
     def value(self, key: ScoreKey) -> float | None:
         return self.by_key[key].value if key in self.by_key else None
 
+    def absence(self, key: ScoreKey) -> str:
+        """Why the score has no value."""
+        if key not in self.by_key:
+            return f"{self.folder} has no such score"
+        return f"{self.folder} has no score: {self.by_key[key].reason or 'items were not answered'}"
+
     def metric(self, key: ScoreKey) -> Metric:
         assert key.scenario is not None
         if self.benchmark and not self.scores.metrics:
@@ -95,15 +103,23 @@ class ScoredRun:
 
     @property
     def headlines(self) -> list[ScoreKey]:
-        """The aggregates that are part of no other, or else the scenarios' scores."""
+        """The aggregates that are part of no other, or else the main scores."""
         nested = {name for aggregate in self.aggregates.values() for name in aggregate.aggregates}
-        return [ScoreKey(None, name) for name in self.scores.aggregates if name not in nested] or list(self.by_key)
+        return [ScoreKey(None, name) for name in self.scores.aggregates if name not in nested] or self._main_scores
 
     @property
     def categories(self) -> list[ScoreKey]:
-        """The aggregates, if there are several besides their values on an axis; otherwise all scores."""
+        """The aggregates, if there are several besides their values on an axis; otherwise the main scores."""
         aggregates = [key for key in self.by_key if key.scenario is None]
-        return aggregates if len({key.metric.partition("/")[0] for key in aggregates}) > 1 else list(self.by_key)
+        return aggregates if len({key.metric.partition("/")[0] for key in aggregates}) > 1 else self._main_scores
+
+    @property
+    def _main_scores(self) -> list[ScoreKey]:
+        """All scores or, of very many, the aggregates and each scenario's first."""
+        scenarios = self.scores.scenarios
+        if len(self.by_key) <= MOST_MAIN_SCORES:
+            return list(self.by_key)
+        return [key for key in self.by_key if not key.scenario or key.metric == next(iter(scenarios[key.scenario]))]
 
     def rows(self, key: ScoreKey) -> ItemRows:
         if key not in self._checked:

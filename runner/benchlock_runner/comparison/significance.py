@@ -32,6 +32,11 @@ def paired_test(contrast: Contrast) -> PairedTest:
     return PairedTest("mcnemar", _mcnemar(*contrast.flips), low, high)
 
 
+def least_p(changed: int) -> float:
+    """No test of pairs can beat the chance that all changed groups fall the same way."""
+    return min(1.0, 2.0 ** (1 - changed))
+
+
 def _mcnemar(up: int, down: int) -> float:
     from scipy.special import bdtr
 
@@ -65,8 +70,7 @@ def _bootstrap(contrast: Contrast) -> PairedTest:
     least, most = contrast.delta - contrast.doubt[0], contrast.delta + contrast.doubt[1]
     certain = contrast.certain
     error = math.sqrt(contrast.variance + contrast.unseen)
-    # No test of pairs can beat the chance that all changed groups fall the same way.
-    p = min(1.0, 2.0 ** (1 - int(np.count_nonzero(contrast.changed))))
+    p = least_p(int(np.count_nonzero(contrast.changed)))
     if not error:
         return PairedTest("bootstrap", p if certain else 1.0, least, most)
     p = max(p, 2 * float(stdtr(contrast.freedom, -certain / error)))

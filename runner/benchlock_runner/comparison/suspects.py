@@ -7,6 +7,7 @@ import polars as pl
 
 from benchlock_frozen.plugins import metric_info
 from benchlock_runner.comparison.comparability import cohorts
+from benchlock_runner.comparison.lengths import LENGTH, split_axis
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
 
 FEWEST_MODELS = 2
@@ -26,7 +27,7 @@ class Suspect:
 
 
 def suspect_labels(runs: Sequence[ScoredRun], keys: Sequence[ScoreKey] | None = None) -> list[Suspect]:
-    """The likeliest first. No run may have full marks for the item by any metric that reads its gold."""
+    """The likeliest first. No run may have full marks for the item, in any variant, by a metric of its gold."""
     found = [suspect for cohort in cohorts(runs) for suspect in _suspects(cohort)]
     if keys is not None:
         scenarios = {member.scenario for run in runs for key in keys for member in run.members(key)}
@@ -38,21 +39,25 @@ def _suspects(cohort: Sequence[ScoredRun]) -> list[Suspect]:
     keys = [key for key in cohort[0].by_key if key.scenario and _checks_gold(cohort[0], key)]
     if len({run.scores.response_hash for run in cohort}) < FEWEST_MODELS or not keys:
         return []
-    wanted = pl.LazyFrame([tuple(key) for key in keys], ["scenario", "metric"], orient="row")
+    tasks = [(*key, split_axis(key.scenario or "", LENGTH)[0]) for key in keys]
+    wanted = pl.LazyFrame(tasks, ["scenario", "metric", "task"], orient="row")
     columns = ("id", "scenario", "metric", "status", "value", "answer", "gold")
     rows = pl.concat(run.items.lazy().select(columns) for run in cohort).join(
         wanted, on=("scenario", "metric"), maintain_order="left"
     )
     said = pl.col("answer").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars(" .")
     is_wrong = (pl.col("status") == "ok") & (pl.col("value") == 0) & ~pl.col("said").is_in(_NO_ANSWERS)
+    # An item has one label at every length, depth and trial.
+    item = pl.col("id").str.strip_prefix(pl.col("scenario")).str.replace(r"@\w+=[^@]*$", "")
+    label = pl.concat_str("task", item, pl.col("gold").list.join("\0"), separator="\0")
     agreed = (
-        rows.with_columns(said=said)
+        rows.with_columns(said=said, label=label)
         .with_columns(share=pl.len().over("scenario", "metric", "said") / pl.len().over("scenario", "metric"))
-        .filter(is_wrong & (pl.col("value").max().over("id") < 1))
-        .group_by("id", "scenario", "metric", "said", maintain_order=True)
+        .filter(is_wrong & (pl.col("value").max().over("label") < 1))
+        .group_by("id", "label", "scenario", "metric", "said", maintain_order=True)
         .agg(pl.col("answer", "gold", "share").first(), runs=pl.len())
         .filter(runs=len(cohort))
-        .unique("id", keep="first", maintain_order=True)
+        .unique("label", keep="first", maintain_order=True)
         .select("id", "scenario", "metric", "answer", "gold", "share")
     )
     return [

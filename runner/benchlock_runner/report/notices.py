@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from benchlock_runner.comparison.comparability import mismatches
+from benchlock_runner.comparison.comparability import mismatches, token_cautions
 from benchlock_runner.report.boards import Board
 from benchlock_runner.report.commands import LOST, explain_command
 
@@ -24,6 +24,8 @@ def notices(board: Board, boards: Sequence[Board]) -> Iterator[Notice]:
             titles, causes = [entry.title for entry in pair], "; ".join(mismatches(*runs))
             text = f"The scores of {titles[0]} and {titles[1]} do not compare, and are ranked apart: {causes}."
             yield Notice(text, explain_command(*runs))
+    for caution in token_cautions(board.runs):
+        yield Notice(f"Mind that {caution}.")
     if board.frozen is None:
         lost = "sources" if board.prompts else "prompts and sources"
         yield Notice(
