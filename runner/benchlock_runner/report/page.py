@@ -119,7 +119,7 @@ def _best_value(board: Board, key: ScoreKey) -> float | None:
 
 def _breakable(name: object) -> Markup:
     """A line may break between the parts of a score's name, though not inside a number."""
-    return Markup("<wbr>").join(re.split(r"(?<=[/,])|(?<=\.)(?=\D)", str(name)))
+    return Markup("<wbr>").join(re.split(r"(?<=[/,=_])|(?<=\.)(?=\D)", str(name)))
 
 
 @cache
