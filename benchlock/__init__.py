@@ -7,18 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from benchlock.api import compile, dry_run, run, score, show
-    from benchlock.arena import Battles, battle, bias, rate
-    from benchlock.comparing import Comparison, Explanation, Leaderboard, compare, explain, leaderboard
-    from benchlock.exporting import export
-    from benchlock.family_tables import Families, families
-    from benchlock.importing import Imported, import_bigbench, import_lm_eval
-    from benchlock.labels import agreement
-    from benchlock.listing import list_benchmarks
-    from benchlock.profiling import profile
-    from benchlock.reporting import report
-    from benchlock.results import Benchmark, Run
-    from benchlock.review import Diff, check, diff, verify
+    from benchlock.api.arena import Battles, battle, bias, rate
+    from benchlock.api.comparing import Comparison, Explanation, Leaderboard, compare, explain, leaderboard
+    from benchlock.api.exporting import export
+    from benchlock.api.family_tables import Families, families
+    from benchlock.api.importing import Imported, import_bigbench, import_lm_eval
+    from benchlock.api.labels import agreement
+    from benchlock.api.listing import list_benchmarks
+    from benchlock.api.profiling import profile
+    from benchlock.api.reporting import report
+    from benchlock.api.results import Benchmark, Run
+    from benchlock.api.review import Diff, check, diff, verify
+    from benchlock.api.running import compile, dry_run, run, score, show
     from benchlock_compiler.draws import Draw
     from benchlock_frozen.credit import Answer, Credit
     from benchlock_frozen.errors import BenchlockError, BenchlockWarning
@@ -66,18 +66,18 @@ __all__ = [
     "verify",
 ]
 _HOMES = {
-    "benchlock.api": ("compile", "dry_run", "run", "score", "show"),
-    "benchlock.arena": ("Battles", "battle", "bias", "rate"),
-    "benchlock.comparing": ("Comparison", "Explanation", "Leaderboard", "compare", "explain", "leaderboard"),
-    "benchlock.exporting": ("export",),
-    "benchlock.family_tables": ("Families", "families"),
-    "benchlock.importing": ("Imported", "import_bigbench", "import_lm_eval"),
-    "benchlock.labels": ("agreement",),
-    "benchlock.listing": ("list_benchmarks",),
-    "benchlock.profiling": ("profile",),
-    "benchlock.reporting": ("report",),
-    "benchlock.results": ("Benchmark", "Run"),
-    "benchlock.review": ("Diff", "check", "diff", "verify"),
+    "benchlock.api.running": ("compile", "dry_run", "run", "score", "show"),
+    "benchlock.api.arena": ("Battles", "battle", "bias", "rate"),
+    "benchlock.api.comparing": ("Comparison", "Explanation", "Leaderboard", "compare", "explain", "leaderboard"),
+    "benchlock.api.exporting": ("export",),
+    "benchlock.api.family_tables": ("Families", "families"),
+    "benchlock.api.importing": ("Imported", "import_bigbench", "import_lm_eval"),
+    "benchlock.api.labels": ("agreement",),
+    "benchlock.api.listing": ("list_benchmarks",),
+    "benchlock.api.profiling": ("profile",),
+    "benchlock.api.reporting": ("report",),
+    "benchlock.api.results": ("Benchmark", "Run"),
+    "benchlock.api.review": ("Diff", "check", "diff", "verify"),
     "benchlock_compiler.draws": ("Draw",),
     "benchlock_frozen.credit": ("Answer", "Credit"),
     "benchlock_frozen.errors": ("BenchlockError", "BenchlockWarning"),

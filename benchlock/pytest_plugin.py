@@ -74,8 +74,8 @@ def snapshot_prompts(snapshot: SnapshotAssertion, request: pytest.FixtureRequest
         allow_code: bool = False,
     ) -> None:
         __tracebackhide__ = True
-        from benchlock.snapshots import EXAMPLES, snapshot_text
-        from benchlock.targets import compile_options, opened
+        from benchlock.api.targets import compile_options, opened
+        from benchlock.project.snapshots import EXAMPLES, snapshot_text
 
         try:
             with (

@@ -4,7 +4,7 @@ import json
 from itertools import groupby
 from pathlib import Path
 
-from benchlock.listing import library_entries
+from benchlock.api.listing import library_entries
 from benchlock_compiler.checks.rules import RULES
 from benchlock_compiler.spec.metric_schema import option_schemas
 from benchlock_compiler.spec.schema import SCHEMA, editor_schema

@@ -36,7 +36,7 @@ def compare_command(
     as_json: Json = False,
 ) -> None:
     """Compare two runs item by item, with paired intervals and p-values."""
-    from benchlock.comparing import compare
+    from benchlock.api.comparing import compare
 
     found = compare(a, b, scores=scores or (), allow_mismatch=allow_mismatch)
     if as_json:
@@ -58,7 +58,7 @@ def explain_command(
     as_json: Json = False,
 ) -> None:
     """Split the change in each score between two benchmark versions into its causes."""
-    from benchlock.comparing import explain
+    from benchlock.api.comparing import explain
 
     found = explain(a, b, scores=scores or (), benchmark=benchmark).to_dict()
     (print_json if as_json else comparison_printing.print_explanation)(found)
@@ -76,7 +76,7 @@ def leaderboard_command(
     as_json: Json = False,
 ) -> None:
     """Rank runs, with ties; and show rank correlations, effective context lengths and likely label errors."""
-    from benchlock.comparing import leaderboard
+    from benchlock.api.comparing import leaderboard
 
     found = leaderboard(runs, scores=scores or (), keep=keep, bar=bar).to_dict()
     if as_json:

@@ -12,7 +12,7 @@ from benchlock.terminal import console, inert
 from benchlock_frozen.errors import counted
 
 if TYPE_CHECKING:
-    from benchlock.importing import Imported
+    from benchlock.api.importing import Imported
 
 app = Typer()
 importers = Typer(no_args_is_help=True, help="Write a spec for another tool's task.")
@@ -42,7 +42,7 @@ def lm_eval_command(
     as_json: Json = False,
 ) -> None:
     """Import from lm-evaluation-harness, with the same prompts and scores."""
-    from benchlock.importing import import_lm_eval
+    from benchlock.api.importing import import_lm_eval
 
     imported = import_lm_eval(
         task,
@@ -67,7 +67,7 @@ def bigbench_command(
     as_json: Json = False,
 ) -> None:
     """Import a BIG-bench JSON task with its subtasks."""
-    from benchlock.importing import import_bigbench
+    from benchlock.api.importing import import_bigbench
 
     imported = import_bigbench(task, out, shots=shots, skip_unsupported=skip_unsupported, overwrite=overwrite)
     _print_imported(imported, as_json)
@@ -87,7 +87,7 @@ def export_command(
     as_json: Json = False,
 ) -> None:
     """Write instances, with a run's responses and scores, as JSON lines or a `datasets` folder."""
-    from benchlock.exporting import export
+    from benchlock.api.exporting import export
 
     rows = export(source, out, format=format, overwrite=overwrite, **compiling(sets, limit, mirror, allow_code, locked))
     if as_json:

@@ -17,7 +17,7 @@ def list_command(
     as_json: Json = False,
 ) -> None:
     """List the library's benchmarks, with source, licence, metrics and what each was tested on."""
-    from benchlock.listing import library_entries
+    from benchlock.api.listing import library_entries
 
     entries = library_entries(suite)
     if as_json:

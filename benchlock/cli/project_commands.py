@@ -22,7 +22,7 @@ def init_command(
     as_json: Json = False,
 ) -> None:
     """Start a benchmark repository: a spec, a snapshot test, a lock file and a DVC pipeline."""
-    from benchlock.scaffold.repository import init
+    from benchlock.project.scaffold import init
 
     printing.print_new_repository(folder, init(folder, data, model), as_json)
 
@@ -38,8 +38,8 @@ def lock_command(
     as_json: Json = False,
 ) -> None:
     """Pin hub datasets, URLs, tokenizers and models in benchlock.lock."""
-    from benchlock.locking import lock
-    from benchlock.targets import compile_options
+    from benchlock.api.targets import compile_options
+    from benchlock.project.locking import lock
 
     options = compile_options(**compiling(sets, None, mirror, False, False))
     printing.print_pins(
@@ -61,6 +61,6 @@ def pipeline_command(
     check: Annotated[bool, Option("--check", help="Write nothing; exit 2 if dvc.yaml is out of date.")] = False,
 ) -> None:
     """Write dvc.yaml's stages from params.yaml and from the files that each spec reads."""
-    from benchlock.pipeline import check_pipeline, write_pipeline
+    from benchlock.project.pipeline import check_pipeline, write_pipeline
 
     (check_pipeline if check else write_pipeline)(folder)

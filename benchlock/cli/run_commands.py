@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import benchlock
+from benchlock.api.run_folders import benchmark_runs, model_name
 from benchlock.assignments import engine_options
 from benchlock.cli import printing
 from benchlock.cli.arguments import (
@@ -29,7 +30,6 @@ from benchlock.cli.arguments import (
     Target,
     compiling,
 )
-from benchlock.run_folders import benchmark_runs, model_name
 
 FAILED_REQUESTS = 3
 app = Typer()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import benchlock
-from benchlock.pipeline import write_pipeline
+from benchlock.project.pipeline import write_pipeline
 from judge_server import scripted_judge
 from support import command, commit, git, read_json
 

@@ -8,7 +8,7 @@ import shutil
 import pytest
 from ruamel.yaml import YAML
 
-from benchlock.pipeline import check_pipeline, write_pipeline
+from benchlock.project.pipeline import check_pipeline, write_pipeline
 from support import ROOT, ROWS, cli, command, commit, error_of, git, read_json
 
 RUN = "artifacts/runs/quiz/small"

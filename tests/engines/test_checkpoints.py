@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 import benchlock
 from benchlock.assignments import engine_options
-from benchlock.pipeline import write_pipeline
+from benchlock.project.pipeline import write_pipeline
 from plain_model import PlainModel
 from support import CHOICES, ROWS, error_of, read_json
 from tiny_models import make_model

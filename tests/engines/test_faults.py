@@ -40,7 +40,9 @@ def run_in(folder, cache, model, settings):
 def kill_often(project, cache, model, settings):
     """Most kills come soon after some more responses were stored; the others during start-up."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchlock.api", "openai", "transformers.models.llama.modeling_llama", __name__])
+    context.set_forkserver_preload(
+        ["benchlock.api.running", "openai", "transformers.models.llama.modeling_llama", __name__]
+    )
     draw, stored = random.Random(0), [0]
     for kill in range(KILLS):
         process = context.Process(target=run_in, args=(project.folder, cache, model, settings))

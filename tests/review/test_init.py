@@ -1,7 +1,7 @@
 import pytest
 
 import benchlock
-from benchlock.scaffold import repository
+from benchlock.project import scaffold
 from support import error_of, tree_bytes
 
 QUESTION = "Question: Why?\nAnswer:"
@@ -10,10 +10,10 @@ QUESTION = "Question: Why?\nAnswer:"
 @pytest.fixture
 def init(project, tiny, monkeypatch):
     """Without git and DVC, which the workflow test sets up for real."""
-    monkeypatch.setattr(repository, "_set_up_version_control", lambda: None)
+    monkeypatch.setattr(scaffold, "_set_up_version_control", lambda: None)
 
     def init(name=None, content=None):
-        return repository.init(project.folder / "repo", name and project.write(name, content), str(tiny.folder()))
+        return scaffold.init(project.folder / "repo", name and project.write(name, content), str(tiny.folder()))
 
     return init
 

@@ -40,7 +40,9 @@ def test_a_model_stays_at_its_pin(project, tiny):
 
 
 def test_a_judge_that_only_battle_asks_is_pinned(project, monkeypatch):
-    monkeypatch.setattr("benchlock.locking.model_config", lambda name, revision: project.folder / OLD / "config.json")
+    monkeypatch.setattr(
+        "benchlock.project.locking.model_config", lambda name, revision: project.folder / OLD / "config.json"
+    )
     CliRunner().invoke(app, ["lock", project.spec(metrics=[{"name": "win_rate", "model": "team/judge"}])])
     assert read_json("benchlock.lock")["models"] == {"team/judge": OLD}
 

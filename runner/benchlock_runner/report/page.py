@@ -11,6 +11,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
+from benchlock_frozen.errors import counted
 from benchlock_runner.comparison.correlations import RankCorrelation
 from benchlock_runner.comparison.families import FAMILIES
 from benchlock_runner.comparison.lengths import KEEP, split_length
@@ -131,7 +132,7 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (wording.number, wording.interval, wording.counted, wording.count_columns, wording.faults, wording.ties)
+    helpers = (wording.number, wording.interval, counted, wording.count_columns, wording.faults, wording.ties)
     helpers_of_panels = (wording.effective_length, wording.brief, axis_of, family_blocks, run_facts, benchmark_facts)
     environment.globals |= {helper.__name__: helper for helper in (*helpers, *helpers_of_panels)}
     environment.globals |= {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from benchlock_frozen.errors import counted
 from benchlock_frozen.scores import Counts, Score
 from benchlock_frozen.visible import visible
 from benchlock_runner.comparison.lengths import EffectiveLength
@@ -22,10 +23,6 @@ def interval(low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return "n/a"
     return f"{number(low)} to {number(high)}" if low < 0 else f"{number(low)}\N{EN DASH}{number(high)}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def count_columns(scores: Iterable[Score]) -> list[str]:

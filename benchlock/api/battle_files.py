@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
-from benchlock.sections import checked_section
+from benchlock.api.sections import checked_section
 from benchlock_compiler.sources.files import file_rows
 from benchlock_compiler.sources.model import FileSource, Row
 from benchlock_compiler.spec.sources import read_source

@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from contextlib import chdir
 from pathlib import Path
 
-from benchlock.locking import lock
-from benchlock.params import PARAMS
-from benchlock.pipeline import PIPELINE, write_pipeline
-from benchlock.scaffold.drafting import draft_scenario
-from benchlock.snapshots import EXAMPLES, snapshot_text
-from benchlock.targets import opened, scratch_folder
+from benchlock.api.targets import opened, scratch_folder
+from benchlock.project.drafting import draft_scenario
+from benchlock.project.locking import lock
+from benchlock.project.params import PARAMS
+from benchlock.project.pipeline import PIPELINE, write_pipeline
+from benchlock.project.snapshots import EXAMPLES, snapshot_text
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.sources.files import file_rows
 from benchlock_compiler.sources.model import Layout
@@ -23,7 +23,7 @@ from benchlock_compiler.spec.schema import editor_schema
 from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.pins import LOCK_FILE, Pins
 
-_FILES = Path(__file__).parent / "files"
+_FILES = Path(__file__).parent / "example"
 _IGNORED = {
     ".gitignore": (
         *("__pycache__/", "/.pytest_cache/", "/runs/"),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchlock.results import Benchmark, Run, StrPath, location
+from benchlock.api.results import Benchmark, Run, StrPath, location
 from benchlock_frozen.errors import BenchlockError, suggest, warn
 from benchlock_frozen.publishing import publishing
 from benchlock_runner.comparison.scored_runs import open_runs

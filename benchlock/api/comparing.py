@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from benchlock.results import Benchmark, Run, StrPath, location
+from benchlock.api.results import Benchmark, Run, StrPath, location
 from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.scores import Counts
 from benchlock_frozen.tables import frame_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchlock.params import PARAMS, benchmark_options, hub_judges, hub_models, read_params
+from benchlock.project.params import PARAMS, benchmark_options, hub_judges, hub_models, read_params
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_compiler.dependencies import dependencies
 from benchlock_compiler.library import find_spec

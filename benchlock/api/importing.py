@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlock.results import StrPath
-from benchlock.targets import compile_options
+from benchlock.api.results import StrPath
+from benchlock.api.targets import compile_options
 from benchlock_compiler.importing.bigbench import bigbench_draft
 from benchlock_compiler.importing.drafts import Draft, write_draft
 from benchlock_compiler.importing.harness.conversion import HarnessImporter

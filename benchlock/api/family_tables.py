@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from benchlock import api
-from benchlock.results import Run, StrPath, location
-from benchlock.run_folders import benchmark_runs, model_name
-from benchlock.targets import compile_options, opened
+from benchlock.api import running
+from benchlock.api.results import Run, StrPath, location
+from benchlock.api.run_folders import benchmark_runs, model_name
+from benchlock.api.targets import compile_options, opened
 from benchlock_frozen.errors import BenchlockError, warn
 from benchlock_frozen.profiles import Profile
 from benchlock_frozen.tables import frame_of
@@ -96,5 +96,7 @@ def run_models(
         benchmark = compiled.whole()
         folders = [(out or benchmark_runs(target)) / name for name in names]
         for model, folder in zip(models, folders, strict=True):
-            api.run(benchmark.folder, model, folder, **settings, allow_code=options.allow_code, locked=options.locked)
+            running.run(
+                benchmark.folder, model, folder, **settings, allow_code=options.allow_code, locked=options.locked
+            )
     return folders

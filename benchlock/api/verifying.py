@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchlock.targets import frozen_target, scratch_folder
+from benchlock.api.targets import frozen_target, scratch_folder
 from benchlock_compiler.compilation import CompileOptions
 from benchlock_frozen.battles import BATTLES, MATCHES, StoredBattles
 from benchlock_frozen.battles import RESTORE_HINT as BATTLE_AGAIN

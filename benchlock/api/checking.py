@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from benchlock.targets import frozen_target, scratch_folder
+from benchlock.api.targets import frozen_target, scratch_folder
 from benchlock_compiler.checks.case import Case
 from benchlock_compiler.checks.inspector import Finding, Inspector
 from benchlock_compiler.checks.item_checks import gold_too_long

@@ -11,7 +11,15 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from benchlock.params import JUDGE_FLAGS, PARAMS, benchmark_options, hub_judges, hub_models, local_models, read_params
+from benchlock.project.params import (
+    JUDGE_FLAGS,
+    PARAMS,
+    benchmark_options,
+    hub_judges,
+    hub_models,
+    local_models,
+    read_params,
+)
 from benchlock_compiler.dependencies import Dependencies, dependencies
 from benchlock_compiler.library import find_spec, is_in_library
 from benchlock_compiler.spec.tree import Node, read_text

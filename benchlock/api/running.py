@@ -1,4 +1,4 @@
-"""The commands as functions."""
+"""`compile`, `run`, `score` and `show` as functions."""
 
 import os
 from collections.abc import Mapping
@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
+from benchlock.api.prompts import prompt_frame, select_instances
+from benchlock.api.results import Benchmark, Run, StrPath, location, score_frame
+from benchlock.api.targets import compile_into, compile_options, opened
 from benchlock.progress import shown_progress
-from benchlock.prompts import prompt_frame, select_instances
-from benchlock.results import Benchmark, Run, StrPath, location, score_frame
-from benchlock.targets import compile_into, compile_options, opened
 from benchlock_frozen.benchmark import MANIFEST, FrozenBenchmark
 from benchlock_frozen.errors import warn
 from benchlock_frozen.pins import Pins

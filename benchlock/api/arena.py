@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from benchlock.battle_files import Columns, read_battles
+from benchlock.api.battle_files import Columns, read_battles
+from benchlock.api.results import Benchmark, Run, StrPath, location
+from benchlock.api.sections import checked_section
 from benchlock.progress import shown_progress
-from benchlock.results import Benchmark, Run, StrPath, location
-from benchlock.sections import checked_section
 from benchlock_frozen.battles import BATTLES, MATCH_SCHEMA, MATCHES, Bias, StoredBattles, WinRate
 from benchlock_frozen.benchmark import FrozenBenchmark
 from benchlock_frozen.errors import BenchlockError, suggest, warn

@@ -5,8 +5,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from benchlock.api.results import StrPath
 from benchlock.progress import shown_progress
-from benchlock.results import StrPath
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.pins import Pins
 from benchlock_frozen.profiles import Profile

@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlock.results import StrPath
-from benchlock.revisions import check_out, is_revision
+from benchlock.api.results import StrPath
+from benchlock.api.revisions import check_out, is_revision
 from benchlock_compiler.compilation import CompileOptions, compile_spec
 from benchlock_compiler.library import find_spec, library
 from benchlock_frozen.benchmark import INSTANCES, MANIFEST, FrozenBenchmark

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchlock.results import Run, StrPath, location
+from benchlock.api.results import Run, StrPath, location
 from benchlock_frozen.encoding import text_lines
 from benchlock_frozen.errors import BenchlockError, suggest
 from benchlock_frozen.tables import frame_of

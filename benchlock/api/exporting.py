@@ -11,8 +11,8 @@ from typing import Literal
 
 import polars as pl
 
-from benchlock.results import Benchmark, Run, StrPath, location
-from benchlock.targets import Target, compile_options, opened, scratch_folder
+from benchlock.api.results import Benchmark, Run, StrPath, location
+from benchlock.api.targets import Target, compile_options, opened, scratch_folder
 from benchlock_compiler.sources.scripted import no_progress_bars
 from benchlock_frozen.errors import BenchlockError
 from benchlock_frozen.hashing import file_digest

@@ -1,0 +1,1 @@
+"""The commands as functions. Their public names are those that `benchlock` itself exports."""

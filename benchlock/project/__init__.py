@@ -1,0 +1,1 @@
+"""A benchmark repository: its first files, DVC pipeline, lock file and prompt snapshots."""

@@ -1,1 +1,0 @@
-"""`init`: a new benchmark repository."""
