@@ -96,7 +96,7 @@ SLOW = (
 def test_intervals_cover_the_truth_about_95_times_in_100(simulate, record_property):
     estimates, truth = simulate(np.random.default_rng(1))
     covered = np.mean([low <= truth <= high for low, high in map(Estimate.share_interval, estimates)])
-    record_property("coverage", covered)
+    record_property("coverage", float(covered))
     assert 0.93 <= covered <= 0.97
 
 

@@ -130,7 +130,7 @@ def aggregate_of_shared_items(random):
     ],
 )
 def test_intervals_cover_the_true_difference_about_95_times_in_100(simulate, record_property):
-    record_property("coverage", covered := coverage(*simulate(np.random.default_rng(1))))
+    record_property("coverage", covered := float(coverage(*simulate(np.random.default_rng(1)))))
     assert 0.93 <= covered <= 0.97
 
 
@@ -147,7 +147,7 @@ def test_a_perplexitys_interval_covers_the_true_difference(record_property):
         low, high = exponential_interval(losses, pulls, (test.low, test.high))
         assert (low > 0) == (test.low > 0)
         covered += low <= math.exp(3.2) - math.exp(3) <= high
-    record_property("coverage", covered / TRIALS)
+    record_property("coverage", float(covered / TRIALS))
     assert 0.93 <= covered / TRIALS <= 0.97
 
 
@@ -161,5 +161,5 @@ def test_the_items_asked_for_settle_the_difference_four_times_in_five(size, reco
     power = np.mean(
         [paired_test(contrast(a[each], b[each], np.arange(groups).repeat(size))).p < 0.05 for each in drawn]
     )
-    record_property("power", power)
+    record_property("power", float(power))
     assert 0.73 <= power <= 0.87

@@ -65,7 +65,7 @@ def test_a_scores_interval_covers_the_truth_about_95_times_in_100(name, record_p
         ]
         score = summarize(sample, responses[: len(sample)], rows.metric).score
         covered.append(score.low <= rows.value <= score.high)
-    record_property("coverage", np.mean(covered))
+    record_property("coverage", float(np.mean(covered)))
     # Chance alone makes a calibration error, so its low end is lowered by that much, and errs on the safe side.
     assert 0.93 <= np.mean(covered) <= (0.99 if name == "ece" else 0.97)
 
@@ -79,5 +79,5 @@ def test_a_differences_interval_covers_the_truth_about_95_times_in_100(name, mon
         shared = SharedRows([replace(rows, frame=rows.frame[drawn]) for rows in sides], grouping)
         _, test = PairedScore(Form(0, {key: 1}), {key: shared}).test(0, 1)
         covered.append(test.low <= sides[1].value - sides[0].value <= test.high)
-    record_property("coverage", np.mean(covered))
+    record_property("coverage", float(np.mean(covered)))
     assert 0.93 <= np.mean(covered) <= 0.97
