@@ -1,6 +1,7 @@
 """Log-likelihoods on transformers against their limit: the prefix tree's nodes at the model's plain prefill rate.
 
 The plain rate is the best of several shapes of transformers' own forward pass, with logits for the last token alone.
+The two take turns and each one's best round counts, since a shared machine only ever adds time.
 Start-up is left out. Run it with `make benchmark` on an idle machine. It exits 1 if the target is missed.
 """
 
@@ -17,7 +18,8 @@ from benchlock_runner.execution.engines.transformers.hardware import tune_torch
 
 TARGET = 1.15
 SHAPES = ((1, 512), (4, 128))  # sequences, and tokens in each
-SECONDS_PER_SHAPE = 4
+SECONDS_PER_SHAPE = 3
+ROUNDS = 3
 
 
 def plain_rate(dtype: str) -> float:
@@ -58,7 +60,8 @@ def main() -> None:
     tune_torch()  # the plain pass gets the settings that the engine gives itself
     ratios = []
     for dtype in arguments.dtypes:
-        plain, (nodes, ours) = plain_rate(dtype), tree_rate(arguments.workload, arguments.items, dtype)
+        rounds = [(plain_rate(dtype), tree_rate(arguments.workload, arguments.items, dtype)) for _ in range(ROUNDS)]
+        plain, (nodes, ours) = map(max, zip(*rounds, strict=True))
         ratios.append(plain / ours)
         print(
             f"{dtype}: {nodes:,} nodes at {ours:,.0f} a second, and plain prefill at {plain:,.0f}: "

@@ -13,7 +13,7 @@ from benchlock.api.results import Benchmark, Run, StrPath, location, score_frame
 from benchlock.api.targets import compile_into, compile_options, opened
 from benchlock.progress import shown_progress
 from benchlock_frozen.benchmark import MANIFEST, FrozenBenchmark
-from benchlock_frozen.errors import warn
+from benchlock_frozen.errors import counted, warn
 from benchlock_frozen.pins import Pins
 from benchlock_frozen.runs import BENCHMARK
 from benchlock_frozen.scores import ITEM_SCORES, RESTORE_HINT, Scores
@@ -88,7 +88,7 @@ def run(
             _warn_of_lost_verdicts(Path(out))
     if failed := stored.counts["failed"]:
         first = next(output for response in stored.stream() for output in response.outputs if output.status == "failed")
-        warn(f"{failed:,} instances failed; the first: {first.error}")
+        warn(f"{counted(failed, 'instance')} failed; the first: {first.error}")
     return Run(out)
 
 

@@ -50,7 +50,7 @@ def print_benchmark(folder: Path, as_json: bool) -> None:
         perturbed = {"perturbations": changed} if changed else {}
         print_json({"name": benchmark.name, "version": benchmark.version, **hashes, "scenarios": counts, **perturbed})
     else:
-        size = f"{sum(counts.values()):,} instances in {counted(len(counts), 'scenario')}"
+        size = f"{counted(sum(counts.values()), 'instance')} in {counted(len(counts), 'scenario')}"
         print_line(f"{benchmark.name} {benchmark.version}: {size}, written to {folder}")
         for label, total in changed.items():
             print_line(f"{label} changed {total['changed']:,} of {total['instances']:,} instances")

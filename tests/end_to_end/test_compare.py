@@ -14,7 +14,7 @@ from benchlock import compare
 from compared import frozen, invoke, marks, questions, replayed
 from support import error_of, read_json
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(instances failed|verdicts)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(instances? failed|verdicts)")
 LOSS = {"generate": None, "answer": None, "continuation": "{{ a }}", "metrics": ["perplexity"]}
 
 

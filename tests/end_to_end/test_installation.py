@@ -23,7 +23,7 @@ def source(project):
     return project.folder / "source"
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.extended)])
 def test_the_demo_runs_from_an_installed_copy(project, source, tiny, origin):
     requirement = f"git+{source.as_uri()}"
     if origin == "wheel":

@@ -5,6 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from support import GPT2, SMOLLM, cli, command, commit, git, read_json
 
 FROZEN = "artifacts/frozen/example"
@@ -20,7 +22,7 @@ def reproduced():
     return re.findall(r"Running stage '(.*)'", command("dvc", "repro", BENCHLOCK_LOCKED="1").stdout)
 
 
-def test_from_init_to_a_fresh_clone(project, tiny, monkeypatch):
+def test_from_init_to_a_fresh_clone(project, monkeypatch):
     cli("init", "repo")
     monkeypatch.chdir("repo")
     command("dvc", "config", "core.check_update", "false")
@@ -62,12 +64,19 @@ def test_from_init_to_a_fresh_clone(project, tiny, monkeypatch):
     assert reproduced() == []
     cli("verify", Path(SCORES).parent, "--spec", spec)
 
+    shutil.rmtree(project.folder / "store")
+    assert "`dvc push` where it was made" in cli("diff", f"HEAD~1:{FROZEN}", spec, status=2).stderr
+
+
+@pytest.mark.extended
+def test_an_experiment_swaps_the_model(project, tiny, monkeypatch):
+    cli("init", "repo")
+    monkeypatch.chdir("repo")
+    command("dvc", "config", "core.check_update", "false")
+    commit()
     for model in (GPT2, str(tiny.folder())):
         command("dvc", "exp", "run", "-S", f"models.main.model={model}", **IDENTITY)
         assert read_json(SCORES)["model"] == model
-
-    shutil.rmtree(project.folder / "store")
-    assert "`dvc push` where it was made" in cli("diff", f"HEAD~1:{FROZEN}", spec, status=2).stderr
 
 
 def test_data_that_dvc_tracks_is_fetched_for_an_old_spec(project):

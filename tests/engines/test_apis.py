@@ -95,7 +95,7 @@ def test_a_failure_is_counted_never_scored_and_retried_next_time(api, run, engin
 def test_failures_exit_with_3(api):
     api.script = on_third(lambda call: Says(None))
     result = cli("run", "frozen", "--model", "m", "--engine", "openai", "--base-url", api.url, status=3)
-    assert "1 instances failed" in result.stderr
+    assert "1 instance failed" in result.stderr
 
 
 @every_api

@@ -108,7 +108,12 @@ def vllm_url(model):
 
 
 @pytest.fixture(
-    scope="module", params=[n for n in LOCAL + SERVED + SCRIPTED if n == "transformers" or ("vllm" in n) == HAS_VLLM]
+    scope="module",
+    params=[
+        pytest.param(name, marks=[pytest.mark.extended] if name == "ray" else [])
+        for name in LOCAL + SERVED + SCRIPTED
+        if name == "transformers" or ("vllm" in name) == HAS_VLLM
+    ],
 )
 def subject(request, folder, model, plain):
     name = request.param

@@ -60,6 +60,7 @@ def kill_often(project, cache, model, settings):
     return resumed
 
 
+@pytest.mark.extended
 def test_twenty_kills_of_a_local_run(project, tiny, private_cache, monkeypatch):
     project.compile(MANY, generate={"max_tokens": 12})
     resumed = kill_often(project, private_cache, tiny.folder(), {"options": {"batch_rows": 2}})

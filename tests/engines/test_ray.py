@@ -20,6 +20,7 @@ pytestmark = pytest.mark.xdist_group("engines")  # so that the cluster starts on
 MANY = [{"q": f"number {number}", "a": "x"} for number in range(300)]
 
 
+@pytest.mark.extended
 def test_a_dead_workers_share_is_redone_and_no_folder_is_shared(project, tiny, cluster, private_cache, monkeypatch):
     project.compile(MANY, generate={"max_tokens": 12})
     shutil.copytree(tiny.folder(), "only-here")

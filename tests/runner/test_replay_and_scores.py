@@ -22,7 +22,7 @@ def test_nothing_vanishes_from_the_denominator(project):
     assert json.loads(cli("score", "run", "--json", status=3).stdout)["scenarios"]["s"]["number_match"] == score
 
 
-@pytest.mark.filterwarnings("ignore:1 instances failed")
+@pytest.mark.filterwarnings("ignore:1 instance failed")
 def test_perplexity_has_no_value_when_an_item_is_missing(project):
     keys = {
         "generate": None,

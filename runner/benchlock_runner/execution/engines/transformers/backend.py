@@ -34,8 +34,7 @@ def run_plan(
         work.check_vocabulary(model.get_input_embeddings().num_embeddings)
     # The spec alone decides how to decode; the model's own config may hold a repetition penalty or beams.
     model.generation_config = GenerationConfig(decoder_start_token_id=model.generation_config.decoder_start_token_id)
-    if any(work.generate_jobs for work in plan.values()):
-        pack_linear_layers(model)
+    pack_linear_layers(model)
     widen_linear_layers(model)
     while True:
         try:

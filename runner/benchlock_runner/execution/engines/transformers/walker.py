@@ -77,7 +77,7 @@ class Walker:
         if len(moved := slots[slots != np.arange(length)]):
             index = self._tensor(moved)
             for buffer in self.buffers:
-                buffer[:, length - len(moved) : length] = buffer[:, index.to(buffer.device)]
+                buffer[:, length - len(moved) : length] = _held(buffer, index.to(buffer.device))
 
     def _block(self, start: int, stop: int) -> _Block:
         first, last = self._first_slot + start, self._first_slot + stop
@@ -100,7 +100,7 @@ class Walker:
         values[:, self._first_slot : len(self._depths)] = value
         output = query.new_empty(query.shape[1], len(query), value.shape[-1])
         for block in (block.to(query.device) for block in blocks):
-            seen = widened(keys[:, block.slots]), widened(values[:, block.slots])
+            seen = widened(_held(keys, block.slots)), widened(_held(values, block.slots))
             attended = _attend_block(widened(query[:, block.queries]), *seen, block.mask, scale)
             output[block.queries] = attended.transpose(0, 1)
         return output
@@ -110,6 +110,11 @@ class Walker:
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=input_device(self._model))
+
+
+def _held(buffer: Tensor, slots: slice | Tensor) -> Tensor:
+    """`index_select` copies whole rows, several times faster than indexing does."""
+    return buffer[:, slots] if isinstance(slots, slice) else buffer.index_select(1, slots)
 
 
 def _attend_block(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float) -> Tensor:
