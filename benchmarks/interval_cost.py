@@ -10,10 +10,11 @@ import random
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import benchlock
-from benchlock_runner.scoring.scenarios import ScenarioScorer
+from benchlock_runner.scoring.tallies import Tally
 
 MOST = 2.0
 METRICS = [
@@ -46,17 +47,17 @@ def stored_run(folder: Path, size: int) -> benchlock.Run:
 
 
 def main(size: int) -> None:
-    summarise, seconds = ScenarioScorer.summary, {}
+    summarise, seconds = Tally.summary, Counter()
 
-    def timed(scorer, label, scored):
+    def timed(tally):
         started = time.process_time()
-        summary = summarise(scorer, label, scored)
-        seconds[label] = time.process_time() - started
+        summary = summarise(tally)
+        seconds[tally.metric.name] += time.process_time() - started
         return summary
 
     with tempfile.TemporaryDirectory() as scratch:
         run = stored_run(Path(scratch), size)
-        ScenarioScorer.summary = timed
+        Tally.summary = timed
         started = time.process_time()
         benchlock.score(run, progress=False)
         whole = time.process_time() - started

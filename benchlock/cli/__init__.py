@@ -13,9 +13,11 @@ from benchlock.terminal import console, inert
 from benchlock_frozen.errors import BenchlockError, BenchlockWarning
 
 BAD_INPUT = 2
+OBJECTS_PER_COLLECTION = 20_000  # at the usual 700, a large benchmark's rows are searched for cycles over and over
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():

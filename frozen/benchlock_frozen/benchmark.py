@@ -11,7 +11,7 @@ from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.catalogue import Metric
 from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import digest, digest_of_set, present
+from benchlock_frozen.hashing import DigestSet, digest, present
 from benchlock_frozen.instances import RESTORE_HINT, InstanceSet
 from benchlock_frozen.judges import JudgeModel, judges_of
 from benchlock_frozen.references import REFERENCE_SCHEMA, Reference
@@ -163,10 +163,10 @@ class FrozenBenchmark:
 
     def read_references(self, scenario: str) -> Iterator[Reference]:
         """Reading them to the end also proves that they match the manifest."""
-        digests = []
+        digests = DigestSet()
         for reference in map(Reference.from_record, records(self.reference_frames(scenario))):
-            digests.append(reference.digest())
+            digests.add(reference.digest())
             yield reference
-        if digest_of_set(digests) != self.scenarios[scenario].reference_hash:
+        if digests.digest() != self.scenarios[scenario].reference_hash:
             cause = f"the references of {scenario} do not match their hash: they were edited or damaged"
             raise BenchlockError(cause, RESTORE_HINT, self.folder / REFERENCES / scenario_folder(scenario))

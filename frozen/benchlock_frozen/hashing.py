@@ -5,11 +5,24 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+import orjson
+
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False)
+_DIGEST_BYTES = 32
+_DIGESTS_AT_ONCE = 4096
 
 
 def canonical(value: object) -> bytes:
     return _ENCODER.encode(value).encode()
+
+
+def canonical_without_floats(value: object) -> bytes:
+    """The same bytes in a tenth of the time. orjson spells some floats otherwise, so they come as `encoded` parts."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def encoded(value: object) -> object:
+    return orjson.Fragment(canonical(value))
 
 
 def digest_of_bytes(content: bytes) -> str:
@@ -26,6 +39,28 @@ def digest_of_set(digests: Iterable[str]) -> str:
     for entry in sorted(digests):
         combined.update(entry.encode())
     return combined.hexdigest()
+
+
+class DigestSet:
+    """`digest_of_set` for SHA-256 digests that come one at a time, in 32 bytes of memory each."""
+
+    def __init__(self) -> None:
+        self._packed = bytearray()
+
+    def add(self, digest: str) -> None:
+        self._packed += bytes.fromhex(digest)
+
+    def __len__(self) -> int:
+        return len(self._packed) // _DIGEST_BYTES
+
+    def digest(self) -> str:
+        import numpy as np
+
+        entries, combined = np.frombuffer(self._packed, f"S{_DIGEST_BYTES}"), hashlib.sha256()
+        entries.sort()
+        for start in range(0, len(entries), _DIGESTS_AT_ONCE):
+            combined.update(entries[start : start + _DIGESTS_AT_ONCE].tobytes().hex().encode())
+        return combined.hexdigest()
 
 
 def file_digest(path: Path) -> str:

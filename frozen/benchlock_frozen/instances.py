@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,7 +10,14 @@ import polars as pl
 
 from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import canonical, digest, digest_of_bytes, digest_of_set, present
+from benchlock_frozen.hashing import (
+    DigestSet,
+    canonical_without_floats,
+    digest_of_bytes,
+    digest_of_set,
+    encoded,
+    present,
+)
 from benchlock_frozen.tables import read_parts, records, scenario_folder
 
 HEADER = "_header.json"
@@ -102,6 +110,12 @@ class Decoding:
         return cls(**fields)
 
 
+@lru_cache(16)
+def _encoded_decoding(decoding: Decoding) -> object:
+    """It holds an instance's only floats, and is mostly the same for all."""
+    return encoded(decoding.record())
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     kind: Kind
@@ -126,7 +140,7 @@ class Request:
             parts=[part.record() for part in self.parts],
             separator=self.separator,
             continuations=self.continuations,
-            decoding=self.decoding and self.decoding.record(),
+            decoding=self.decoding and _encoded_decoding(self.decoding),
             chat=self.chat,
             overflow=self.overflow,
         )
@@ -172,13 +186,13 @@ class Instance:
         return present(id=self.id, choices=self.choices, requests=[entry.record() for entry in self.requests])
 
     def digest(self) -> str:
-        return digest(self.content())
+        return digest_of_bytes(canonical_without_floats(self.content()))
 
     def line(self) -> tuple[bytes, str]:
         """Its row as JSON, and its digest. The content is the costly part of both, and is encoded once."""
-        content = canonical(self.content())
+        content = canonical_without_floats(self.content())
         labels = {"scenario": self.scenario, "item": self.item, "variant": self.variant}
-        rest = canonical({**labels, "prompt": self.prompt, "prompt_tokens": self.prompt_tokens})
+        rest = canonical_without_floats({**labels, "prompt": self.prompt, "prompt_tokens": self.prompt_tokens})
         return b"%b,%b" % (content[:-1], rest[1:]), digest_of_bytes(content)
 
     @classmethod
@@ -229,14 +243,14 @@ class InstanceSet:
 
     def read(self, scenario: str) -> Iterator[Instance]:
         """A scenario's instances. Reading them to the end also proves that they match the header."""
-        digests = []
+        digests = DigestSet()
         consistent = True
         for record in records(self.frames(scenario)):
             instance = Instance.from_record(record)
             consistent &= (instance.id, instance.prompt) == (record["id"], record["prompt"])
-            digests.append(instance.digest())
+            digests.add(instance.digest())
             yield instance
-        if not consistent or digest_of_set(digests) != self.scenarios[scenario].prompt_hash:
+        if not consistent or digests.digest() != self.scenarios[scenario].prompt_hash:
             cause = f"the instances of {scenario} do not match their hash: they were edited or damaged"
             raise BenchlockError(cause, RESTORE_HINT, self.folder / scenario_folder(scenario))
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from benchlock_frozen.documents import read_document, write_document
 from benchlock_frozen.errors import BenchlockError, first_line
-from benchlock_frozen.hashing import canonical, digest_of_set, present
+from benchlock_frozen.hashing import DigestSet, canonical, present
 from benchlock_frozen.responses import RESPONSE_SCHEMA, STATUSES, Response
 from benchlock_frozen.scores import ITEM_SCORES, SCORES, VERDICTS
 from benchlock_frozen.tables import (
@@ -19,8 +19,10 @@ from benchlock_frozen.tables import (
     frame_of,
     frame_of_lines,
     has_column,
+    join_tables,
     read_table,
     records,
+    scan_tables,
     write_table,
 )
 
@@ -122,7 +124,7 @@ class StoredRun:
             return
         for start in count(0, ROW_GROUP_ROWS):
             try:
-                frame = _scan([path]).select(*RESPONSE_SCHEMA).slice(start, ROW_GROUP_ROWS).collect()
+                frame = scan_tables([path]).select(*RESPONSE_SCHEMA).slice(start, ROW_GROUP_ROWS).collect()
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise BenchlockError(f"the file is damaged: {first_line(error)}", RESTORE_HINT, path) from None
             if frame.is_empty():
@@ -135,14 +137,14 @@ class _Seal:
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter({status: 0 for status in STATUSES if status != "unavailable"})
-        self._digests: list[str] = []
-        self._text_logprob_digests: list[str] = []
+        self._digests = DigestSet()
+        self._text_logprob_digests = DigestSet()
 
     def add(self, response: Response) -> None:
         self._counts[response.status] += 1
-        self._digests.append(response.digest())
+        self._digests.add(response.digest())
         if own := response.text_logprob_digest():
-            self._text_logprob_digests.append(own)
+            self._text_logprob_digests.add(own)
 
     @property
     def has_unavailable(self) -> bool:
@@ -151,8 +153,8 @@ class _Seal:
     def record(self) -> dict[str, object]:
         return {
             "counts": dict(self._counts),
-            "response_hash": digest_of_set(self._digests),
-            "text_logprob_hash": digest_of_set(self._text_logprob_digests) if self._text_logprob_digests else None,
+            "response_hash": self._digests.digest(),
+            "text_logprob_hash": self._text_logprob_digests.digest() if self._text_logprob_digests else None,
         }
 
 
@@ -194,12 +196,7 @@ class RunWriter:
         if len(self._parts) == 1:
             self._parts[0].rename(path)
             return
-        try:
-            _scan(self._parts).sink_parquet(path.absolute(), compression="zstd", row_group_size=ROW_GROUP_ROWS)
-        except pl.exceptions.PolarsError as error:  # as it reports a full disk
-            raise BenchlockError(f"the file cannot be written: {first_line(error)}", None, path) from None
-        for part in self._parts:
-            part.unlink()
+        join_tables(path, self._parts)
 
 
 def _frame(rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:
@@ -208,8 +205,3 @@ def _frame(rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:
     if not rows or b"-Infinity" in lines:
         return frame_of(rows, RESPONSE_SCHEMA)
     return frame_of_lines(lines, RESPONSE_SCHEMA)
-
-
-def _scan(paths: list[Path]) -> pl.LazyFrame:
-    """A run's folder may have any name, so nothing in the path is a pattern or a partition."""
-    return pl.scan_parquet([path.absolute() for path in paths], glob=False, hive_partitioning=False, low_memory=True)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,21 @@ def write_table(path: Path, frame: pl.DataFrame) -> None:
     content = io.BytesIO()  # polars would report a full disk as a fault of its own
     frame.rechunk().write_parquet(content, compression="zstd", row_group_size=ROW_GROUP_ROWS)
     path.write_bytes(content.getbuffer())
+
+
+def scan_tables(paths: Sequence[Path]) -> pl.LazyFrame:
+    """A folder may have any name, so nothing in a path is a pattern or a partition."""
+    return pl.scan_parquet([path.absolute() for path in paths], glob=False, hive_partitioning=False, low_memory=True)
+
+
+def join_tables(path: Path, parts: Sequence[Path]) -> None:
+    """Writes the parts as one table, without holding them, and removes them."""
+    try:
+        scan_tables(parts).sink_parquet(path.absolute(), compression="zstd", row_group_size=ROW_GROUP_ROWS)
+    except pl.exceptions.PolarsError as error:  # as it reports a full disk
+        raise BenchlockError(f"the file cannot be written: {first_line(error)}", None, path) from None
+    for part in parts:
+        part.unlink()
 
 
 class PartWriter:

@@ -9,7 +9,7 @@ from benchlock_frozen.aggregates import Aggregate
 from benchlock_frozen.benchmark import ENTRIES, INSTANCES, MANIFEST, REFERENCES, FrozenBenchmark, FrozenScenario
 from benchlock_frozen.documents import is_document
 from benchlock_frozen.errors import BenchlockError
-from benchlock_frozen.hashing import canonical, digest_of_bytes, digest_of_set
+from benchlock_frozen.hashing import DigestSet, canonical_without_floats, digest_of_bytes
 from benchlock_frozen.instances import HEADER, INSTANCE_SCHEMA, Instance, InstanceSet, ScenarioPrompts
 from benchlock_frozen.publishing import publishing
 from benchlock_frozen.references import REFERENCE_SCHEMA, Reference
@@ -27,19 +27,19 @@ class BenchmarkWriter:
         """Returns their number and the hash of their references."""
         instances = PartWriter(self._folder / INSTANCES / scenario_folder(name), INSTANCE_SCHEMA)
         references = PartWriter(self._folder / REFERENCES / scenario_folder(name), REFERENCE_SCHEMA)
-        instance_digests, reference_digests = [], []
+        instance_digests, reference_digests = DigestSet(), DigestSet()
         for instance, reference in items:
             line, content_hash = instance.line()
             instances.add(line)
-            instance_digests.append(content_hash)
-            references.add(line := canonical(reference.record()))
-            reference_digests.append(digest_of_bytes(line))
+            instance_digests.add(content_hash)
+            references.add(line := canonical_without_floats(reference.record()))
+            reference_digests.add(digest_of_bytes(line))
             self._features |= instance.features
         instances.flush()
         references.flush()
         count = len(instance_digests)
-        self._prompts[name] = ScenarioPrompts(count, digest_of_set(instance_digests))
-        return count, digest_of_set(reference_digests)
+        self._prompts[name] = ScenarioPrompts(count, instance_digests.digest())
+        return count, reference_digests.digest()
 
     def add_scenario(self, name: str, scenario: FrozenScenario) -> None:
         self._scenarios[name] = scenario

@@ -55,7 +55,7 @@ def single_totals(vector):
     book = VerdictBook([], RecordedJudge(reply))
     responses = [Response(name, "s", (Output(text="text"),)) for name in names]
     scorer = ScenarioScorer(metrics, responses, references, True, book)
-    summaries = {turn: scorer.summary(turn, scored) for turn, scored in book.settle(scorer.scored).items()}
+    summaries = {turn: scorer.tally(turn, scored).summary() for turn, scored in book.settle(scorer.scored).items()}
     overall = Aggregate.from_record({"scores": [["s", turn] for turn in metrics], "aggregates": [], "weight": "size"})
     summaries |= aggregate_summaries({"overall": overall}, {"s": summaries})
     return {name: summary.score.answered_value or summary.score.value for name, summary in summaries.items()}

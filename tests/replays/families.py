@@ -35,7 +35,7 @@ def scenario(metrics, rows, book=None):
         responses.append(Response(keys["id"], "s", tuple(outputs)))
     scorer = ScenarioScorer(metrics, responses, references, book=book)
     scored = book.settle(scorer.scored) if book else scorer.scored()
-    scores = {label: scorer.summary(label, each).score for label, each in scored.items()}
+    scores = {label: scorer.tally(label, each).summary().score for label, each in scored.items()}
     return scores, {label: each.items for label, each in scored.items()}
 
 

@@ -17,7 +17,7 @@ def score(name, outputs, golds, **options):
     responses = [Response(str(index), "s", (output,)) for index, output in enumerate(outputs)]
     references = [Reference(str(index), "s", str(index), tuple(gold)) for index, gold in enumerate(golds)]
     metric = metric_of(name, **options)
-    return summarize(list(map(ItemScorer(metric), responses, references)), responses, metric).score.value
+    return summarize(list(map(ItemScorer(metric), responses, references)), {}, metric).score.value
 
 
 class RecordedJudge:

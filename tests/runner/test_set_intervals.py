@@ -46,7 +46,7 @@ def population(name, skill):
     metric = Metric(name, 1, OPTIONS.get(name, {}))
     scorer = ScenarioScorer({name: metric}, responses, references)
     scored = scorer.scored()
-    return ItemRows(metric, item_rows(scorer, scored)), scored[name].items, responses
+    return ItemRows(metric, item_rows(scorer, scored)), scored[name].items
 
 
 def draws(trials):
@@ -56,14 +56,14 @@ def draws(trials):
 
 @pytest.mark.parametrize("name", METRICS)
 def test_a_scores_interval_covers_the_truth_about_95_times_in_100(name, record_property):
-    rows, items, responses = population(name, 0.6)
+    rows, items = population(name, 0.6)
     covered = []
     for drawn in draws(1000):
         sample = [
             replace(items[n], reference=replace(items[n].reference, group=str(place // SIZE)))
             for place, n in enumerate(drawn)
         ]
-        score = summarize(sample, responses[: len(sample)], rows.metric).score
+        score = summarize(sample, {}, rows.metric).score
         covered.append(score.low <= rows.value <= score.high)
     record_property("coverage", float(np.mean(covered)))
     # Chance alone makes a calibration error, so its low end is lowered by that much, and errs on the safe side.

@@ -1,16 +1,44 @@
-"""A scenario's rows of `scores.parquet`."""
+"""Writing `scores.parquet`."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import polars as pl
 
 from benchlock_frozen.hashing import digest_of_set
 from benchlock_frozen.plugins import metric_info
 from benchlock_frozen.scores import ITEM_SCHEMA
+from benchlock_frozen.tables import join_tables, write_table
 from benchlock_runner.scoring.scenarios import Rows, ScenarioScorer, Scored
 
 HASH_DIGITS = 16
+ROWS_IN_MEMORY = 2**15
+
+
+class ItemTableWriter:
+    """Takes rows in any order of scenarios. Beyond a few, they wait on disk."""
+
+    def __init__(self, path: Path, scenarios: Iterable[str]) -> None:
+        self._path = path
+        self._pieces: dict[str, list[pl.DataFrame | Path]] = {name: [] for name in scenarios}
+        self._rows = self._files = 0
+
+    def add(self, scenario: str, rows: pl.DataFrame) -> None:
+        self._rows += len(rows)
+        self._pieces[scenario].append(rows if self._rows <= ROWS_IN_MEMORY else self._on_disk(rows))
+
+    def finish(self) -> None:
+        pieces = [piece for own in self._pieces.values() for piece in own]
+        if self._files:
+            join_tables(self._path, [each if isinstance(each, Path) else self._on_disk(each) for each in pieces])
+        else:
+            write_table(self._path, pl.concat(each for each in pieces if isinstance(each, pl.DataFrame)))
+
+    def _on_disk(self, rows: pl.DataFrame) -> Path:
+        self._files += 1
+        write_table(part := self._path.with_name(f"{self._path.name}.{self._files}"), rows)
+        return part
 
 
 def item_rows(scenario: ScenarioScorer, scores: Mapping[str, Scored]) -> pl.DataFrame:

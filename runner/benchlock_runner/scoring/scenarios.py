@@ -13,7 +13,7 @@ from benchlock_frozen.responses import Response
 from benchlock_runner.scoring.hearings import VerdictBook
 from benchlock_runner.scoring.items import ItemScore, ItemScorer
 from benchlock_runner.scoring.metrics.gaps import gap_credit
-from benchlock_runner.scoring.summaries import Summary, summarize
+from benchlock_runner.scoring.tallies import Tally, marks_of
 
 Rows = tuple[int, ...]  # positions among the scenario's instances
 
@@ -86,16 +86,12 @@ class ScenarioScorer:
             found[label] = Scored(items, [unit.rows for unit in units])
         return found
 
-    def summary(self, label: str, scored: Scored) -> Summary:
-        summary = summarize(scored.items, list(map(self._joined, scored.rows)), self.metrics[label])
-        reason = summary.score.reason if scored.items else "the perturbation changed no instance"
-        return replace(summary, score=replace(summary.score, changed=scored.changed, reason=reason))
-
-    def _joined(self, rows: Rows) -> Response:
-        first = self.responses[rows[0]]
-        if len(rows) == 1:
-            return first
-        return replace(first, outputs=tuple(output for row in rows for output in self.responses[row].outputs))
+    def tally(self, label: str, scored: Scored) -> Tally:
+        marks: Counter[str] = Counter()
+        for rows in scored.rows:
+            if seen := {mark for row in rows for mark in marks_of(self.responses[row].outputs)}:
+                marks.update(seen)
+        return Tally(self.metrics[label], list(scored.items), marks, scored.changed)
 
     @cached_property
     def _instances(self) -> list[Unit]:
@@ -117,6 +113,11 @@ class ScenarioScorer:
             reference = self.references[unit.rows[0]]
             members[reference.group, reference.trial].append(unit)
         return list(map(_group, members.values()))
+
+
+def is_divisible(metrics: Mapping[str, Metric]) -> bool:
+    """Whether every item is one instance, so that they can be scored in portions."""
+    return not any(metric.worst or metric_info(metric.name).per_group for metric in metrics.values())
 
 
 def _group(members: Sequence[Unit]) -> Unit:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -13,7 +13,6 @@ from benchlock_frozen.catalogue import SHARE, Metric, Range
 from benchlock_frozen.credit import Unavailable
 from benchlock_frozen.judges import with_defaults
 from benchlock_frozen.plugins import metric_info
-from benchlock_frozen.responses import Response
 from benchlock_frozen.scores import Counts, Score
 from benchlock_runner.scoring.estimates import Estimate
 from benchlock_runner.scoring.items import ItemScore
@@ -32,9 +31,9 @@ class Summary:
     unjudged: float = 0.0  # the share that a judge gave no verdict on
 
 
-def summarize(items: Sequence[ItemScore], responses: Sequence[Response], metric: Metric) -> Summary:
+def summarize(items: Sequence[ItemScore], marks: Mapping[str, int], metric: Metric) -> Summary:
     """An unanswered item stays in the denominator and earns nothing, unless the metric has no such value to give."""
-    info, counts = metric_info(metric.name), _counts(items, responses)
+    info, counts = metric_info(metric.name), _counts(items, marks)
     answered = [item for item in items if item.is_answered]
     partial = None
     try:
@@ -142,16 +141,8 @@ def _set_estimate(items: Sequence[ItemScore], metric: Metric) -> Estimate:
     return Estimate((value - low) / (high - low), shares, len(kept))
 
 
-def _counts(items: Sequence[ItemScore], responses: Sequence[Response]) -> Counts:
+def _counts(items: Sequence[ItemScore], marks: Mapping[str, int]) -> Counts:
     outcomes = Counter(item.outcome for item in items)
-    cut = at_limit = unfinished = 0
-    for response in responses:
-        is_cut = is_at_limit = is_unfinished = False
-        for output in response.outputs:
-            is_cut |= bool(output.cut_tokens)
-            is_at_limit |= output.finish_reason == "length"
-            is_unfinished |= output.reasoning_finished is False
-        cut, at_limit, unfinished = cut + is_cut, at_limit + is_at_limit, unfinished + is_unfinished
     return Counts(
         n=len(items),
         failed=outcomes["failed"],
@@ -160,7 +151,5 @@ def _counts(items: Sequence[ItemScore], responses: Sequence[Response]) -> Counts
         unparsed=outcomes["unparsed"],
         unreadable=outcomes["unreadable"],
         judge_failed=outcomes["judge_failed"],
-        cut=cut,
-        at_limit=at_limit,
-        unfinished_reasoning=unfinished,
+        **marks,
     )

@@ -76,7 +76,7 @@ def limits_for(model: Any, chunk_tokens: int | None, rows: int | None) -> Limits
         return Limits(chunk_tokens or 2048, 1024, rows or 256, max(spare // 2, GIB // 4))
     # Every step reads all the weights, however few its rows. So while rows are short, there are more of them.
     return Limits(
-        chunk_tokens or 512, 64, rows or 16, max(weight_bytes // 2, GIB), 0 if rows else 48, weight_bytes // 4
+        chunk_tokens or 512, 64, rows or 16, max(weight_bytes // 2, GIB), 0 if rows else 48, weight_bytes // 7
     )
 
 
