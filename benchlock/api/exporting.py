@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import chain
@@ -104,7 +105,7 @@ def _joined(frames: Iterable[pl.DataFrame], other: pl.DataFrame) -> Iterator[pl.
 def _with_results(
     frames: Iterable[pl.DataFrame] | None, run: StoredRun, target: Target | None
 ) -> Iterator[pl.DataFrame]:
-    run.responses()
+    deque(run.stream(), maxlen=0)  # which checks their hash
     results = run.response_frame().with_columns(model=pl.lit(run.provenance.model))
     if (run.folder / SCORES).is_file():
         if target and target.benchmark and Scores.open(run.folder).version != target.benchmark.version:

@@ -114,7 +114,7 @@ def _matches_spec(expected: FrozenBenchmark, prompt_hash: str, version: str | No
 
 def _prove_run(folder: Path, expected: FrozenBenchmark | None, allow_code: bool) -> Iterator[Proof]:
     run = StoredRun.open(folder)
-    yield _attempt("responses", lambda: f"{len(run.responses()):,} match their hash {run.response_hash[:16]}")
+    yield _attempt("responses", lambda: f"{sum(1 for _ in run.stream()):,} match their hash {run.response_hash[:16]}")
     scorings = [expected] if expected else []
     if (folder / BENCHMARK).is_dir():
         yield from _prove_frozen(folder / BENCHMARK, None)

@@ -80,3 +80,13 @@ def test_a_decoding_override_leaves_other_forms_alone():
     shown = benchlock.show("demo", count=4, limit=1, overrides={"generate.max_tokens": 3})
     assert shown["max_tokens"].to_list() == [None, None, 3, 3]
     assert "no scenario generates" in error_of(benchlock.show, "piqa", overrides={"generate.max_tokens": 3})
+
+
+def test_an_override_of_shots_leaves_scenarios_without_answers_alone(project):
+    project.write("rows.jsonl", [{"q": "one", "a": "1"}, {"q": "two", "a": "2"}])
+    whole = {"source": SCENARIO["source"], "text": "{{ q }}", "metrics": ["perplexity"]}
+    spec = project.write("spec.yaml", {"scenarios": {"asked": SCENARIO, "whole": whole}})
+    instances = benchlock.compile(spec, "frozen", overrides={"shots.count": 1}, limit=1).instances()
+    assert instances["prompt"].to_list() == ["Q: two\nA: 2\n\nQ: one\nA:", "one"]
+    project.write("spec.yaml", {"scenarios": {"whole": whole}})
+    assert "no scenario has answers" in error_of(benchlock.show, spec, overrides={"shots.count": 1})

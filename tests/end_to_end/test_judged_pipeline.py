@@ -30,7 +30,7 @@ def test_a_fresh_clone_scores_again_without_the_judge(project):
         model = {"model": "answers.jsonl", "engine": "replay"}
         project.write("params.yaml", {"benchmarks": {"quiz": benchmark}, "models": {"recorded": model}})
         write_pipeline(Path())
-        command("dvc", "repro", STAGE)
+        command("dvc", "repro")
         commit()
         git("clone", "--quiet", ".", "clone")
         shutil.copytree(".dvc/cache/files", "clone/.dvc/cache/files")

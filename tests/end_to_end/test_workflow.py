@@ -73,6 +73,8 @@ def test_an_experiment_swaps_the_model(project, tiny, monkeypatch):
     cli("init", "repo")
     monkeypatch.chdir("repo")
     command("dvc", "config", "core.check_update", "false")
+    spec = Path("specs/example.yaml")  # shortened to fit the tiny model's window
+    spec.write_text(spec.read_text().replace("Singular: ", "One: ").replace("Plural:", "Two:"))
     commit()
     for model in (GPT2, str(tiny.folder())):
         command("dvc", "exp", "run", "-S", f"models.main.model={model}", **IDENTITY)

@@ -12,7 +12,7 @@ from benchlock_frozen.errors import BenchlockError, Problem, suggest
 MAX_BASES = 1000
 # A mapping with one of these keys is of that kind, and takes nothing from a mapping of another kind.
 _KINDS = frozenset({"file", "hub", "url", "generator", "inline", "function", "literal"})
-_LACKING = {"generate": "generates text", "length": "controls its length"}
+_LACKING = {"generate": "generates text", "length": "controls its length", "shots": "has answers for shots to show"}
 _NAMED_BY_USERS = frozenset({"scenarios", "aggregates", "vars", "reference", "matrix", "options", "types", "functions"})
 
 
@@ -99,13 +99,7 @@ def with_overrides(spec: Node, overrides: Mapping[str, object], folder: Path) ->
             paths = [path]
         elif path[0] in SCENARIO_KEYS:
             scenarios = spec["scenarios"].entries if "scenarios" in spec else {}
-            # A decoding setting must not turn a scenario that scores choices into one that generates.
-            is_setting = path[0] in _LACKING and len(path) > 1
-            paths = [
-                ["scenarios", name, *path]
-                for name, node in scenarios.items()
-                if node.value is not None and (path[0] in node or not is_setting)
-            ]
+            paths = [["scenarios", name, *path] for name, node in scenarios.items() if _takes(node, path)]
             if scenarios and not paths:
                 lack = _LACKING.get(path[0], "is left")
                 raise place.error(f"no scenario {lack}", f"to make one do so, set scenarios.NAME.{path[0]}")
@@ -114,6 +108,15 @@ def with_overrides(spec: Node, overrides: Mapping[str, object], folder: Path) ->
         for target in paths:
             spec = _with_value(spec, target, _node(value, place))
     return spec
+
+
+def _takes(scenario: Node, path: list[str]) -> bool:
+    """A decoding setting must not make a scenario generate, and shots need answers to show."""
+    if scenario.value is None:
+        return False
+    if path[0] not in _LACKING or len(path) == 1 or path[0] in scenario:
+        return True
+    return path[0] == "shots" and any(key in scenario for key in ("answer", "answer_index", "continuation"))
 
 
 def parse_override(text: str) -> object:
