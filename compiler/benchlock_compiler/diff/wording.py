@@ -22,8 +22,12 @@ MOST_PIECES = 2000  # beyond this, matching would take seconds
 def signature(old: str, new: str) -> Signature:
     """Equal for one edit wherever it is made, and far cheaper than aligning the texts."""
     _, old, new, _ = _differing(old, new)
-    counts = Counter(_WORD.findall(old))
-    counts.subtract(Counter(_WORD.findall(new)))
+    before, after = (Counter(text.split(" ")).items() for text in (old, new))
+    counts = Counter({" ": old.count(" ") - new.count(" ")})
+    for sign, stretches in ((1, before - after), (-1, after - before)):  # only those are worth splitting into words
+        for stretch, times in stretches:
+            for word in _WORD.findall(stretch):
+                counts[word] += sign * times
     if not any(counts.values()):  # words only moved
         return frozenset([old]), frozenset([new])
     return frozenset(word for word, n in counts.items() if n > 0), frozenset(
