@@ -27,6 +27,7 @@ _LONGROPE = {
     "long_factor": [5.0] * 4,
     "original_max_position_embeddings": 4,
 }
+_DYNAMIC_ROPE = {"rope_type": "dynamic", "rope_theta": 10000.0, "factor": 2.0}
 CONFIGS = {
     "llama": ("llama", _DECODER),
     "gpt2": ("gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 128}),
@@ -42,6 +43,7 @@ CONFIGS = {
     "falcon_alibi": ("falcon", {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "alibi": True}),
     "softcap": ("gemma2", _DECODER | {"head_dim": 8, "attn_logit_softcapping": 1.0}),
     "longrope": ("phi3", _DECODER | {"rope_parameters": _LONGROPE, "original_max_position_embeddings": 4}),
+    "dynamic_rope": ("llama", _DECODER | {"rope_parameters": _DYNAMIC_ROPE, "max_position_embeddings": 12}),
     "recurrent": ("rwkv", {"hidden_size": 32, "num_hidden_layers": 2, "context_length": 128}),
     "t5": ("t5", {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}),
     "encoder": ("bert", _DECODER),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+HASH_DIGITS = 16  # of the hashes that a run stores for each instance
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False)
 _DIGEST_BYTES = 32
 _DIGESTS_AT_ONCE = 4096

@@ -5,30 +5,35 @@ from fractions import Fraction
 
 MAX_DIGITS = 1000
 
+_DECIMAL = r"(?: \d{1,3}(?:,\d{3})+(?!\d) | \d+ ) (?:\.\d+)?"
 _NUMBER = re.compile(
-    r"""
+    rf"""
     (?:(?<![a-zA-Z0-9)\]-])(?P<minus>-)[$€£¥]?)?   # after a word or a number, a hyphen is no sign
-    (?P<value>
-        (?: \d{1,3}(?:,\d{3})+(?!\d) | \d+ ) (?:\.\d+)?
-        | (?<![a-zA-Z0-9.])\.\d+
-    )
-    (?P<exponent>[eE][-+]?\d{1,3}(?!\w))?
-    (?:/(?P<divisor>0*[1-9]\d*(?:\.\d+)?))?
+    (?P<value> {_DECIMAL} | (?<![a-zA-Z0-9.])\.\d+ )
+    (?P<exponent>[eE][-+]?\d{{1,3}}(?!\w))?
+    (?:/(?P<divisor>{_DECIMAL}))?
     """,
     re.VERBOSE,
 )
 _LATEX_COMMA = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3})")
-_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?[\d.,]+)\}\{([\d.]+)\}")
+_LATEX_FRACTION = re.compile(r"(-?)\\[dt]?frac\{(-?)([\d.,]+)\}\{(-?)([\d.,]+)\}")
 _SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{FULLWIDTH HYPHEN-MINUS}": "-"})
 
 
 def last_number(text: str) -> tuple[str, Fraction] | None:
-    """The last number in a text, as written and by value."""
+    """The last number in a text, as written and by value. A fraction over zero has none."""
     text = _LATEX_COMMA.sub(",", text.translate(_SIGNS).replace("\\$", "$"))
-    matches = list(_NUMBER.finditer(_LATEX_FRACTION.sub(r"\1/\2", text)))
+    matches = list(_NUMBER.finditer(_LATEX_FRACTION.sub(_with_slash, text)))
     if not matches or len(matches[-1][0]) > MAX_DIGITS:
         return None
     found = matches[-1]
     value = Fraction(found["value"].replace(",", "") + (found["exponent"] or ""))
-    divisor = Fraction(found["divisor"] or 1)
-    return found[0], (-value if found["minus"] else value) / divisor
+    divisor = Fraction((found["divisor"] or "1").replace(",", ""))
+    return (found[0], (-value if found["minus"] else value) / divisor) if divisor else None
+
+
+def _with_slash(fraction: re.Match[str]) -> str:
+    before, above, numerator, below, divisor = fraction.groups()
+    if above or below:  # a sign inside is a sign for certain, which a hyphen after a word is not
+        before = " -" if len(before + above + below) % 2 else " "
+    return f"{before}{numerator}/{divisor}"

@@ -62,6 +62,10 @@ class Counts:
     unreadable: int = 0  # the judge's reply held no usable verdict
     judge_failed: int = 0
 
+    @property
+    def unanswered(self) -> int:
+        return self.failed + self.refused + self.skipped + self.unreadable + self.judge_failed
+
 
 @dataclass(frozen=True)
 class JudgeReport:

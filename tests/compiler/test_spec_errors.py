@@ -39,6 +39,7 @@ def message(project, text):
         ("[exact_match]", '[{name: exact_match, extract: "\\bA"}]', ["backspace"]),
         ("rows.jsonl", "row.jsonl", ["spec.yaml:3: there is no file row.jsonl", "mean 'rows.jsonl'"]),
         ("{{ q }}", "{{ q | uper }}", ["spec.yaml:4: there is no filter 'uper'", "mean 'upper'"]),
+        ("{{ q }}", r"{{ '\\ud83d\\ude00' }}", ["spec.yaml:4: an escape stands for half of a character"]),
         ("{{ q }}", "{{ q ", ["spec.yaml:4: the template is not valid"]),
         ("max_tokens: 8", "max_tokens: 0", ["spec.yaml:6", "at least 1"]),
         ("max_tokens: 8", "max_tokens: [8]", ["spec.yaml:6: `max_tokens` must be a number"]),

@@ -133,9 +133,10 @@ def test_of_very_many_scores_each_scenarios_first_is_ranked(project):
     assert len(leaderboard(["a"], scores="*").standings()) == 18
 
 
+@pytest.mark.parametrize("answers", ["110100111011", "1" * 12])
 @pytest.mark.parametrize("metric", ["token_f1", "classification_f1"])
-def test_a_subset_of_all_items_has_the_stored_interval(project, metric):
+def test_a_subset_of_all_items_has_the_stored_interval(project, metric, answers):
     benchmark = frozen(project, questions(12, a=lambda n: "yes" if n % 3 else "no"), metrics=[metric])
-    (run,) = open_runs([replayed(project, benchmark, "a", marks("110100111011")).path])
+    (run,) = open_runs([replayed(project, benchmark, "a", marks(answers)).path])
     score = run.by_key[key := ScoreKey("s", metric)]
     assert subset_score(run, key, run.items) == pytest.approx((score.value, score.low, score.high))

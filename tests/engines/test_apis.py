@@ -331,6 +331,11 @@ def test_reasoning_that_the_template_opened_and_the_limit_cut_is_not_an_answer(a
     assert run(opens_reasoning=True).scores().select("value", "unfinished_reasoning").row(0) == (7 / 8, 1)
 
 
+def test_reasoning_that_is_closed_at_once_keeps_its_answer(api, run):
+    api.script = lambda call: f"\n</think>\n\n{right(call)}"
+    assert run(opens_reasoning=True).scores().select("value", "unfinished_reasoning").row(0) == (1, 0)
+
+
 @pytest.mark.parametrize("start", [[], ["<s>"]], ids=["start token left out", "listed"])
 @pytest.mark.parametrize("after", [["\n"], ["</s>"], []], ids=["text", "end token", "end token left out"])
 def test_only_the_prompts_own_tokens_are_scored(project, api, run, start, after):

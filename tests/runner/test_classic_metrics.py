@@ -191,3 +191,11 @@ def test_meteor_says_when_it_lacks_wordnet(project, monkeypatch):
     scores = scored(project, GOLD[:3], ANSWERS, ["meteor", {"name": "meteor", "as": "plain", "synonyms": False}])
     assert scores["meteor"]["value"] is None and "WordNet" in scores["meteor"]["reason"]
     assert scores["plain"]["value"] > 0.4 and scores["plain"]["signature"].endswith("synonyms:no")
+
+
+@pytest.mark.filterwarnings("ignore::benchlock.BenchlockWarning")
+def test_a_lone_row_has_no_weight_in_graded_ndcg_even_if_it_fails(project):
+    rows = [{"q": q, "grade": grade, "search": search} for q, grade, search in ("a0x", "b1x", "c1y")]
+    keys = {"choices": ["0", "1"], "answer": "{{ grade }}", "group": "{{ search }}", "metrics": ["graded_ndcg"]}
+    scores = project.replay(project.compile(rows, **keys), ["0", "1"]).scores()
+    assert scores.select("value", "failed").row(0) == (1, 1)

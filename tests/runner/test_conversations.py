@@ -36,7 +36,7 @@ def test_a_turn_holds_the_final_answers_before_it(project, api, name):
     assert [message["role"] for message in last] == ["user", "assistant"] * 2 + ["user"]
 
 
-@pytest.mark.parametrize("reply", [" yes", "<think>Hm.</think>yes"])
+@pytest.mark.parametrize("reply", [" yes", "yes", "<think>Hm.</think>yes"])
 def test_flat_text_goes_on_as_the_model_wrote_it(project, api, reply):
     project.compile(TALKS[:1], cue="\nA:", **TURNS)
     api.script = lambda call: reply

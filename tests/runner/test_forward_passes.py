@@ -14,7 +14,11 @@ from benchlock_runner.execution.engines.transformers import widening
 from benchlock_runner.execution.engines.transformers.attention import routed_attention
 from benchlock_runner.execution.engines.transformers.backend import run_plan
 from benchlock_runner.execution.engines.transformers.hardware import Limits
-from benchlock_runner.execution.engines.transformers.packed_linear import ARCHITECTURES
+from benchlock_runner.execution.engines.transformers.packed_linear import (
+    ARCHITECTURES,
+    PackedLinear,
+    pack_linear_layers,
+)
 from benchlock_runner.execution.engines.transformers.suitability import tree_obstacle
 from benchlock_runner.execution.engines.transformers.turn_cache import TurnCache
 from benchlock_runner.execution.engines.transformers.walker import Walker
@@ -75,6 +79,21 @@ def long_job():
 
 def test_every_architecture_whose_layers_are_repacked_is_tested():
     assert set(ARCHITECTURES) <= {CONFIGS[name][0] for name in ON_TREE}
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN")
+def test_layers_are_repacked_where_torch_has_the_kernels():
+    pack_linear_layers(model := make_model("llama"))
+    assert isinstance(model.model.layers[0].mlp.up_proj, PackedLinear)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda tokens: ScoreJob(tokens, tokens[:2]), lambda tokens: GenerateJob(tokens, Decoding(3), 0)]
+)
+def test_a_longer_prompt_does_not_stretch_dynamic_rope_for_the_next(make):
+    model = reference_model("dynamic_rope")
+    short, long = (make(np.arange(11, 11 + length, dtype=np.int32)) for length in (20, 90))
+    assert run(model, [short, long])[0][0] == run(model, [short])[0][0]
 
 
 @pytest.mark.parametrize("name", [*ON_TREE, *FALL_BACKS])

@@ -80,7 +80,12 @@ def test_text_metrics(project, metric, output, gold, expected):
         (r"\boxed{70{,}000}", 70000),
         (r"-\$70,\!000", -70000),
         (r"\frac{1}{2}", 0.5),
-        ("1/0", 0),
+        (r"\frac{1}{1,000}", "1/1000"),
+        (r"-\frac{1}{2}", -0.5),
+        (r"\frac{1}{-2}", -0.5),
+        (r"-\frac{-1}{2}", 0.5),
+        ("3/1,000", "3/1000"),
+        ("1/0.5", 2),
         ("2e3", 2000),
         ("答案是42。", 42),
         ("答案是-42", -42),
@@ -92,10 +97,15 @@ def test_the_last_number_is_read_by_value(text, value):
     assert last_number(text)[1] == Fraction(value)
 
 
+@pytest.mark.parametrize("text", ["1/0", "5/0.0", r"\frac{1}{0}"])
+def test_a_fraction_over_zero_is_no_number(text):
+    assert last_number(text) is None
+
+
 @given(st.text("0123456789,./-e$ a") | st.text())
 def test_any_text_can_be_read_for_a_number_and_normalised(text):
     found = last_number(text)
-    assert (found is not None) == any(character.isdecimal() for character in text)
+    assert (found is not None) == any(character.isdecimal() for character in text) or "/0" in text
     assert bool(NORMALIZERS["words"](text)) == bool(text.strip())
 
 

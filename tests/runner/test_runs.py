@@ -232,6 +232,7 @@ def test_a_model_that_would_answer_at_random_is_refused(project, run, tiny):
         ({"device": "cuda:99"}, "the device cuda:99 is not available"),
         ({"options": {"max_lenght": 9}}, "did you mean 'max_length'"),
         ({"options": {"batch_rows": 0}}, "above 0"),
+        ({"options": {"model.subfolder": "step-9"}}, "that folder's own path"),
         ({"limit": 1}, "a frozen benchmark cannot be changed"),
     ],
 )

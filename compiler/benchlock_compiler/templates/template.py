@@ -18,6 +18,7 @@ from benchlock_compiler.templates.environment import DRAW, ENVIRONMENT, parse, t
 from benchlock_compiler.templates.faults import TemplateFault
 from benchlock_compiler.templates.reads import FieldPath, paths_read
 from benchlock_compiler.templates.values import Method, Null, UnknownName, printable
+from benchlock_frozen.encoding import is_encodable
 from benchlock_frozen.errors import BenchlockError, first_line, shorten, suggest
 
 Scope = Mapping[str, Any]
@@ -190,6 +191,7 @@ def _from_source(source: str, place: Place) -> Template:
     try:
         tree = parse(source)
         _check_filters(tree, place)
+        _check_escapes(tree, place)
         paths = paths_read(tree)
         if (expression := _sole_expression(tree)) is None:
             return Template(place, _with_shortcut(tree, ENVIRONMENT.from_string(tree).render), paths)
@@ -230,6 +232,13 @@ def _check_filters(tree: nodes.Template, place: Place) -> None:
             hint = "use `pick('purpose')` or `shuffle('purpose')`, which follow the seed"
             hint = hint if node.name == "random" else suggest(node.name, known, "filters")
             raise place.within(node.lineno).error(f"there is no filter {node.name!r}", hint)
+
+
+def _check_escapes(tree: nodes.Template, place: Place) -> None:
+    for node in tree.find_all(nodes.Const):
+        if isinstance(node.value, str) and not is_encodable(node.value):
+            hint = r"type the character itself, or use one escape, such as \U0001F600"
+            raise place.within(node.lineno).error("an escape stands for half of a character", hint)
 
 
 def _sole_expression(tree: nodes.Template) -> nodes.Node | None:

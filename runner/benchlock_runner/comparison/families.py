@@ -123,7 +123,7 @@ def _cell(run: ScoredRun, scenario: str, family: str, label: str) -> Cell:
         score.low,
         score.high,
         counts.n,
-        counts.failed + counts.refused + counts.skipped + counts.unreadable + counts.judge_failed,
+        counts.unanswered,
         counts.unparsed,
         score.changed,
         score.answered_value,

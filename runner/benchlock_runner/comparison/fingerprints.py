@@ -3,8 +3,8 @@
 import polars as pl
 
 from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.hashing import HASH_DIGITS
 from benchlock_runner.comparison.scored_runs import ScoredRun
-from benchlock_runner.scoring.item_rows import HASH_DIGITS
 
 PARTS = ("prompt", "reference", "response")
 

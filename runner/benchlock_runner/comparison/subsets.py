@@ -1,13 +1,15 @@
 """A score over some of its items, such as those of one depth."""
 
-import numpy as np
+from collections.abc import Iterator
+
 import polars as pl
 
-from benchlock_frozen.credit import Unavailable
+from benchlock_frozen.credit import Credit
+from benchlock_frozen.references import VARIANT, Reference
 from benchlock_runner.comparison.item_rows import ItemRows
 from benchlock_runner.comparison.scored_runs import ScoredRun, ScoreKey
-from benchlock_runner.scoring.estimates import Estimate
-from benchlock_runner.scoring.jackknife import jackknife
+from benchlock_runner.scoring.items import ItemScore, worst_value
+from benchlock_runner.scoring.summaries import summarize_items
 
 
 def subset_score(run: ScoredRun, key: ScoreKey, rows: pl.DataFrame) -> tuple[float | None, float | None, float | None]:
@@ -15,24 +17,14 @@ def subset_score(run: ScoredRun, key: ScoreKey, rows: pl.DataFrame) -> tuple[flo
     part = ItemRows(run.metric(key), rows.sort("id"))
     if part.value is None or not part.info.is_bounded:
         return part.value, None, None
-    low, high = _estimate(part, part.value).share_interval()
-    lowest = part.metric.range[0]
-    return part.value, lowest + low * part.span, lowest + min(part.span, high * part.span + part.unjudged)
+    score = summarize_items(list(_items(part)), part.metric).score
+    return score.value, score.low, score.high
 
 
-def _estimate(part: ItemRows, value: float) -> Estimate:
-    groups = part.frame["group"].to_numpy()
-    if part.info.pooling != "set":
-        kept = part.weights != 0
-        return Estimate.of(
-            groups[kept].tolist(), (part.credits[kept] / part.span).tolist(), part.weights[kept].tolist()
-        )
-
-    def score(weights: np.ndarray) -> float:
-        if (found := part.weighed(weights)) is None:
-            raise Unavailable
-        return found
-
-    pulls = jackknife(score, value, groups.tolist(), part.metric.range) or {groups[0]: 0.0}
-    shares = {group: pull / part.span for group, pull in pulls.items()}
-    return Estimate(min(1.0, max(0.0, (value - part.metric.range[0]) / part.span)), shares, len(part))
+def _items(part: ItemRows) -> Iterator[ItemScore]:
+    values = pl.col("value").fill_null(worst_value(part.metric))
+    columns = part.frame.select("id", "group", "trial", "status", values, "weight", "numbers", "labels")
+    for name, group, trial, status, value, weight, numbers, labels in columns.iter_rows():
+        reference = Reference(name, "", group, (), fields={VARIANT: {"trial": trial}})
+        credits = [Credit(0.0, None, 1.0, *sample) for sample in zip(numbers or (), labels or (), strict=True)]
+        yield ItemScore(reference, status, value, weight, credits=credits)

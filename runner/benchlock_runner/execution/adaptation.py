@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
 from benchlock_frozen.errors import Problem
+from benchlock_frozen.hashing import HASH_DIGITS
 from benchlock_frozen.instances import Decoding, Instance, Part, Request
 from benchlock_runner.execution.engine import Capabilities, Engine
 from benchlock_runner.execution.tasks import Task, tasks_of
 
 LABEL_TOKENS = 32
-HASH_DIGITS = 16
 
 
 @dataclass(frozen=True, slots=True)

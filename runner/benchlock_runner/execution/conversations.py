@@ -30,8 +30,7 @@ def with_replies(task: Task, history: History) -> Task:
             earlier, output = history[part.reply]
             if output is None and earlier.decoding:
                 unwritten += earlier.decoding.max_tokens
-            # A reply to flat text goes on from the prompt's last character, so it has brought its own separator.
-            if not (task.chat or (output and output.reasoning is not None)) and parts and parts[-1].name == "separator":
+            if not task.chat and parts and parts[-1].name == "separator" and _replaces(parts[-1].text, output):
                 parts.pop()
             part = replace(part, text=(output and output.text) or "", reply=None)
         parts.append(part)
@@ -39,3 +38,13 @@ def with_replies(task: Task, history: History) -> Task:
     if decoding and decoding.seed is not None:  # or every turn would draw the same random numbers
         decoding = replace(decoding, seed=keyed_integer(decoding.seed, task.position) >> 1)
     return replace(task, request=replace(task.request, parts=tuple(parts), decoding=decoding), unwritten=unwritten)
+
+
+def _replaces(separator: str, reply: Output | None) -> bool:
+    """A reply to flat text goes on from the prompt's last character, so it mostly brings its own separator.
+
+    But SentencePiece's decoders and chat endpoints drop a first space, and so does the cut after reasoning.
+    """
+    if reply and reply.reasoning is not None:
+        return False
+    return not (separator.isspace() and reply and reply.text and not reply.text[0].isspace())

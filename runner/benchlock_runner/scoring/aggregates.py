@@ -68,4 +68,4 @@ def _answered_value(aggregate: Aggregate, scores: Sequence[Score]) -> float | No
 
 
 def _answered(counts: Counts) -> int:
-    return counts.n - counts.failed - counts.refused - counts.skipped - counts.unreadable - counts.judge_failed
+    return counts.n - counts.unanswered

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from benchlock_frozen.hashing import digest_of_set
+from benchlock_frozen.hashing import HASH_DIGITS, digest_of_set
 from benchlock_frozen.plugins import metric_info
 from benchlock_frozen.scores import ITEM_SCHEMA
 from benchlock_frozen.tables import join_tables, write_table
 from benchlock_runner.scoring.scenarios import Rows, ScenarioScorer, Scored
 
-HASH_DIGITS = 16
 ROWS_IN_MEMORY = 2**15
 
 

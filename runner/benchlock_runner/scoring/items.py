@@ -76,7 +76,10 @@ class ItemScorer:
 
     def _unanswered(self, references: Sequence[Reference], outcome: Outcome) -> ItemScore:
         credits = [self._blank(references)] if self._scores_blanks else []
-        return ItemScore(references[0], outcome, self._worst, credits=credits)
+        weight = 1.0
+        if self._info.per_group and self._info.pooling != "set":  # a group that never counts does not count now
+            weight = self._score([Answer()] * len(references), references, **self._options).weight
+        return ItemScore(references[0], outcome, self._worst, weight, credits=credits)
 
     @property
     def _scores_blanks(self) -> bool:

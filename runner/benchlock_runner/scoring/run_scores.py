@@ -25,7 +25,10 @@ from benchlock_runner.scoring.tallies import Tally
 
 
 def write_scores(run: StoredRun, benchmark: FrozenBenchmark, book: VerdictBook, folder: Path) -> None:
-    """Holds one portion of the responses at a time, and those that wait for a judge, which then loads once."""
+    """Holds one portion of the responses at a time, unless a metric reads several instances at once.
+
+    Those that wait for a judge are held too, so that it loads once.
+    """
     if run.prompt_hash != benchmark.prompt_hash:
         cause = f"the run answered other prompts than those of {benchmark.folder}"
         raise BenchlockError(cause, "run that benchmark; unchanged requests come from the cache", run.folder)

@@ -54,6 +54,11 @@ def summarize(items: Sequence[ItemScore], marks: Mapping[str, int], metric: Metr
     return replace(summary, score=replace(summary.score, answered_value=partial, signature=signature))
 
 
+def summarize_items(items: Sequence[ItemScore], metric: Metric) -> Summary:
+    """Of items that are known to have a score, and whose references may hold no texts."""
+    return _detailed(_summary(items, metric, _counts(items, {})), items, metric)
+
+
 def _summary(items: Sequence[ItemScore], metric: Metric, counts: Counts) -> Summary:
     info = metric_info(metric.name)
     estimate = _set_estimate(items, metric) if info.pooling == "set" else _mean_estimate(items, metric)

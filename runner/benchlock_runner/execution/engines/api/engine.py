@@ -37,7 +37,7 @@ from benchlock_runner.execution.tokens.work import SKIPPED
 
 T = TypeVar("T")
 # Raised whenever a change here could alter a response, which retires what journals hold.
-REVISION = 1
+REVISION = 2
 # After so many failures in a row, requests are picked at random, in case it is these prompts that fail.
 SCATTER_AFTER = 8
 GIVE_UP_AFTER = 64
@@ -205,7 +205,8 @@ class ApiEngine(Engine):
         self._streak = 0
         self._has_answered = True
         self._has_scored |= output.logprobs is not None
-        if self._options.opens_reasoning and task.decoding and output.status == "ok" and not output.reasoning:
+        is_unclosed = task.decoding and output.status == "ok" and output.reasoning_finished is None
+        if self._options.opens_reasoning and is_unclosed:
             output = replace(output, text="", text_logprob=None, finish_reason="length")
             return replace(output, reasoning=output.raw_text, reasoning_finished=False)
         return output

@@ -11,6 +11,7 @@ from transformers import GenerationConfig
 
 from benchlock_runner.execution.engines.transformers.hardware import Limits, input_device
 from benchlock_runner.execution.engines.transformers.logits import extend, logits_at, read_targets
+from benchlock_runner.execution.engines.transformers.suitability import rope_depends_on_length
 from benchlock_runner.execution.tokens.drafts import Draft
 from benchlock_runner.execution.tokens.jobs import Likelihood, ScoreJob, Tokens
 
@@ -43,7 +44,9 @@ class Batches:
             twins.setdefault((job.context.tobytes(), job.target[:-1].tobytes()), []).append(index)
         groups = list(twins.values())
         for batch in self._batches([jobs[group[0]].length for group in groups], self._limits.chunk_tokens):
-            yield self._score_batch(jobs, [groups[index] for index in batch])
+            scored = self._score_batch(jobs, [groups[index] for index in batch])
+            self._forget_length(jobs[groups[batch[0]][0]].length)
+            yield scored
 
     def _score_batch(self, jobs: Sequence[ScoreJob], groups: list[list[int]]) -> list[tuple[int, Likelihood]]:
         device = input_device(self._model)
@@ -82,6 +85,7 @@ class Batches:
             ):
                 chosen = [group[index] for index in batch]
                 self._generate_batch(chosen)
+                self._forget_length(chosen[0].job.length)
                 self._advance(sum(len(draft.job.context) for draft in chosen))
                 yield chosen
 
@@ -104,6 +108,12 @@ class Batches:
         )
         config = GenerationConfig(max_new_tokens=drafts[0].job.decoding.max_tokens, do_sample=False, pad_token_id=PAD)
         self._model.generate(**inputs, generation_config=config, logits_processor=[force], stopping_criteria=[ended])
+
+    def _forget_length(self, length: int) -> None:
+        """Dynamic RoPE keeps the frequencies of the longest sequence so far, until it sees a short one."""
+        if rope_depends_on_length(self._model.config, length):
+            inputs = padded([np.array([PAD])], input_device(self._model))
+            self._model(**inputs, **({"decoder_input_ids": inputs["input_ids"]} if self._is_seq2seq else {}))
 
     def _batches(self, lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
         """Longest first, so that running out of memory happens at once or never."""

@@ -20,9 +20,15 @@ from benchlock_runner.execution.tokens.fitting import Fitted, fit
 from benchlock_runner.execution.tokens.work import Work
 
 # Raised whenever a change here could alter a response, which retires what journals hold.
-REVISION = 2
+REVISION = 3
 TURN_CACHE_GIB = 2
-_OURS = {"dtype": "--dtype", "torch_dtype": "--dtype", "revision": "revision", "trust_remote_code": "trust_remote_code"}
+_OURS = {
+    "dtype": "--dtype",
+    "torch_dtype": "--dtype",
+    "revision": "revision",
+    "trust_remote_code": "trust_remote_code",
+    "subfolder": "--model with that folder's own path",  # or the cache would not know its weights
+}
 
 
 @dataclass(frozen=True)
