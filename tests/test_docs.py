@@ -56,6 +56,15 @@ def test_the_example_of_length_control(project, tokenizer_files):
     assert scores.select("metric", "value").rows()[2:] == [("overall/length=1k", 1), ("overall/length=8k", 0)]
 
 
+def test_the_example_of_one_book(project, tokenizer_files):
+    project.write("questions.csv", "question,fact,a\nWho?,Ada did it.,Ada\n")
+    project.write("book.txt", " ".join(f"Day {number} went by." for number in range(4000)))
+    keys = YAML(typ="safe").load(blocks("docs/length.md", "yaml")[1])
+    keys["length"]["tokenizer"] = str(min(tokenizer_files.values()))
+    prompt, tokens = project.compile(**keys).instances().select("prompt", "prompt_tokens").row(0)
+    assert prompt.startswith("Day 0 went by.") and " Ada did it. " in prompt and 8100 < tokens < 8192
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     def leads_somewhere(file, anchor):

@@ -53,6 +53,8 @@ def print_comparison(found: Record, items: int) -> None:
         if each["a"] is not None or each["b"] is not None
     ]
     _print_named_rows(["A", "B", "B - A", "95% interval", "p", f"p, Holm\nof {tested}", "B is"], rows)
+    if any(each["verdict"] in ("open", "same") for each in scores.values()):
+        print_line("open: it could be chance. same: no item differs. Holm: corrected for many tests.", "dim")
     _print_item_counts({name: each for name, each in scores.items() if each["n"]})
     _print_reasons(scores)
     for side in "ab":

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -15,16 +16,21 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_BARE_UTF16 = re.compile(rb"(?P<LE>(?:[^\0]\0){4})|(?P<BE>(?:\0[^\0]){4})")
 SAVE_AS_UTF8 = "save it as UTF-8"
 
 
 def text_lines(stream: IO[bytes], name: str, encoding: str | None = None, hint: str = SAVE_AS_UTF8) -> Iterator[str]:
     """Lines that end in LF. A mark decides the encoding, else `encoding`, else UTF-8: nothing is guessed."""
-    head = stream.read(2**16 if encoding else 4)
+    head = stream.read(2**16 if encoding else 8)
     stream.seek(0)
     codec = next((codec for mark, codec in _MARKS if head.startswith(mark)), encoding or "utf-8")
     if not codecs.lookup(codec).name.startswith("utf") and _is_utf8_beyond_ascii(head):
         warn(f"{name}: the file is read as {codec}, but looks like UTF-8\n  hint: if it is, remove `encoding`")
+    elif codecs.lookup(codec).name == "iso8859-1" and re.search(rb"[\x80-\x9f]", head):
+        warn(f"{name}: read as {codec}, the file holds control characters\n  hint: it is probably `encoding: cp1252`")
+    if codec in ("utf-8", "utf-16") and (order := _BARE_UTF16.match(head)):
+        hint = f"it looks like UTF-16{order.lastgroup} without a byte-order mark; {hint}"
     cause = f"the file is not {codec.removesuffix('-sig').upper()} text"
     number = 0
     try:

@@ -101,6 +101,8 @@ SAVED_FORMS = {
     "empty columns": ("d.csv", CSV.replace("a\n", "a,,\n").replace("NA\n", "NA,,\n").replace("7\n", "7,,\n"), {}),
     "title": ("d.csv", "My quiz\n" + CSV, {"skip_lines": 1}),
     "undeclared title": ("d.csv", "My quiz\n\n" + delimited(";"), {}),
+    "title of one word": ("d.csv", "测试题库\n" + delimited(";"), {}),
+    "appended jsonl": ("d.jsonl", JSONL.replace("\n{", "\n\ufeff{"), {}),
     "padded titles": ("d.csv", "Quiz,\nSpring,\n,\n" + CSV, {}),
     "workbook": ("d.xlsx", workbook(Quiz=[["Quiz"], [], [" q", "a"], *EXPECTED], Unused=[]), {}),
     "quoted title": ("d.csv", '"Quiz, part 1"\n' + CSV, {}),
@@ -133,6 +135,16 @@ def test_a_file_that_was_saved_again_as_utf8_is_noticed(project):
         assert read(project, "d.csv", "q,a\n你好,世界\n".encode("gbk"), encoding="gbk") == [("你好", "世界")]
 
 
+def test_columns_that_are_aligned_lose_their_padding(project):
+    assert read(project, "d.csv", "q      , a\nab     , 1\nlonger , 2\n") == [("ab", "1"), ("longer", "2")]
+
+
+def test_a_glob_passes_over_the_mark_of_an_open_workbook(project):
+    project.write("d.xlsx", workbook(Quiz=[["q", "a"], ["one", "x"]]))
+    project.write("~$d.xlsx", b"\0")
+    assert project.prompts(source={"file": "*.xlsx"}, prompt="{{ q }}") == ["one"]
+
+
 def test_no_type_is_guessed(project):
     assert read(project, "d.csv", "q,a\n4,1e3\n,true\n") == [("4", "1e3"), ("", "true")]
     assert read(project, "d.jsonl", '{"q": "2020-01-02", "a": 4}\n{"q": 1, "a": 0.5}') == [
@@ -147,6 +159,8 @@ def test_a_cell_is_what_the_sheet_shows(project):
     cells = {
         "007": (7, "000"),
         "4": 4.0,
+        "02134-0007": (21340007, "00000\\-0000"),
+        "(020) 555-0100": (205550100, "\\(000\\)\\ 000\\-0000"),
         "100": 100,
         "0.3": 0.1 + 0.2,
         "2.50": (2.495, "0.00"),

@@ -95,6 +95,7 @@ def hostile_specs(project):
         (scenario(vars={f"v{n}": [f"{{{{ v{n - 1} }}}}"] * 2 if n else "x" for n in range(40)}), "steps"),
         (scenario(matrix={axis: list(range(50)) for axis in "xyz"}), "10,000 combinations"),
         (scenario(trials=10**9), "1,000 trials"),
+        (scenario(generate={"samples": 10**9, "temperature": 1}), "at most 10,000"),
         (scenario(source={"file": "bomb.jsonl.gz"}), "unpacks to more than"),
         (scenario(source={"file": "bomb.zip", "member": "d.jsonl"}), "unpacks to more than"),
         (scenario(source={"file": "bomb.tar.gz", "member": "d.jsonl"}), "unpacks to more than"),

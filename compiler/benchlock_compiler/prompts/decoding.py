@@ -7,6 +7,7 @@ from benchlock_compiler.templates.template import Scope
 from benchlock_frozen.instances import Decoding
 
 DEFAULT_MAX_TOKENS = 256
+MAX_SAMPLES = 10_000
 
 
 def decoding_of(generate: Generate, scope: Scope) -> Decoding:
@@ -27,6 +28,8 @@ def _decoding(generate: Generate, scope: Scope) -> Decoding:
         return numbers[key].integer(scope, minimum=1) if key in numbers else None
 
     max_tokens, samples, top_k = (count("max_tokens") or DEFAULT_MAX_TOKENS, count("samples") or 1, count("top_k"))
+    if samples > MAX_SAMPLES:
+        raise numbers["samples"].place.error(f"`samples` can be at most {MAX_SAMPLES:,}")
     temperature = numbers["temperature"].number(scope) if "temperature" in numbers else 0.0
     top_p = numbers["top_p"].number(scope) if "top_p" in numbers else None
     if top_p is not None and not 0 < top_p <= 1:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from benchlock_compiler.checks.case import Case
 from benchlock_compiler.perturbations.perturber import Perturber
-from benchlock_compiler.prompts.bare_names import refuse_bare_names
+from benchlock_compiler.prompts.column_names import check_column_names
 from benchlock_compiler.prompts.questions import Question, unlisted_question
 from benchlock_compiler.prompts.rendering import Materials, Renderer
 from benchlock_compiler.prompts.variants import PERTURB, TRIAL, Variant
@@ -28,7 +28,7 @@ class Instantiator:
         self._changed: Counter[str] = Counter()
 
     def cases(self, items: list[Item]) -> Iterator[Case]:
-        refuse_bare_names(self._scenario, self._table.row(items[0]).fields)
+        check_column_names(self._scenario, self._table.row(items[0]).fields)
         for item in items:
             row = self._table.row(item)
             for trial in range(self._scenario.trials or 1):

@@ -1,5 +1,6 @@
 """Filling one row into a scenario's templates, and checking that its gold makes sense."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +12,7 @@ from benchlock_frozen.numerals import last_number
 from benchlock_frozen.words import squeezed
 
 JOINT_CUE = "\nAnswer:"
+_RESPELT = re.compile(r"True|False|-?\d+[.e][-+\de]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +97,8 @@ def _render(scenario: Scenario, scope: Scope) -> Question:
     elif scenario.answer:
         gold = _answers(scenario.answer, scope)
         gold_index = _positions(scenario.answer, gold, choices) if choices else None
+        if not choices and _RESPELT.fullmatch(gold[0]):
+            _check_spelling(scenario, scenario.answer, scope)
     else:
         gold = tuple(choices[index] for index in gold_index) if choices and gold_index else ()
     cue = scenario.cue.text(scope) if scenario.cue else ""
@@ -125,6 +129,14 @@ def _answers(template: Template, scope: Scope) -> tuple[str, ...]:
     if not (answers := tuple(template.texts(scope))):
         raise template.place.error("the list of answers is empty", "drop such rows with `where`")
     return answers
+
+
+def _check_spelling(scenario: Scenario, answer: Template, scope: Scope) -> None:
+    """JSON and Parquet keep a value, and not whether it was typed as 1.50 or as `true`."""
+    is_exact = any(metric.name == "exact_match" for metric in scenario.metrics.values())
+    if is_exact and type(value := answer.value(scope)) in (bool, float):
+        hint = "store it as text, or compare numbers by number_match; `| string` keeps this spelling"
+        answer.warn_once(f"the answer is not text, so exact_match will look for {str(value)!r}", hint)
 
 
 def _positions(template: Template, gold: tuple[str, ...], choices: tuple[str, ...]) -> tuple[int, ...]:

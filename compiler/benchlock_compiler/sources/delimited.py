@@ -1,16 +1,20 @@
 """The records of CSV and TSV files."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from benchlock_compiler.sources.model import Layout
 from benchlock_compiler.sources.records import MOST_TITLES, Record
-from benchlock_frozen.errors import BenchlockError
+from benchlock_frozen.errors import BenchlockError, Problem, warn
 
 _DELIMITERS = ",;\t|"
 _HEAD_LINES = 4 * MOST_TITLES
+_COLUMN_NAME = re.compile(r"[^\W\d][\w-]*")
+_SWALLOWED = "a quoted cell seems to have swallowed the rows after it"
+_QUOTES_HINT = "if quote marks are ordinary text here, set `quotes: false`; if the cell is right, `quotes: true`"
 
 
 def delimited_records(lines: Iterator[str], name: str, layout: Layout, is_tsv: bool) -> Iterator[Record]:
@@ -32,23 +36,63 @@ def delimited_records(lines: Iterator[str], name: str, layout: Layout, is_tsv: b
     delimiter = delimiter or ("\t" if is_tsv else _detect_delimiter(first, name, skipped + 1))
     # A header typed as `a, b, c` shows that the space belongs to the delimiter.
     is_spaced = first.count(delimiter) == first.count(f"{delimiter} ") > 0
+    doubts = _QuoteDoubts(name, delimiter, first)
     reader = csv.reader(
-        chain([first], lines), delimiter=delimiter, quoting=quoting, skipinitialspace=is_spaced, strict=True
+        doubts.watching(chain([first], lines)),
+        delimiter=delimiter,
+        quoting=quoting,
+        skipinitialspace=is_spaced,
+        strict=True,
     )
     line = skipped + 1
     try:
         for cells in reader:
             if delimiter == "\t" and layout.quotes is None and any("\t" in cell and "\n" in cell for cell in cells):
-                hint = (
-                    "if quote marks are ordinary text here, set `quotes: false`; if the cell is right, `quotes: true`"
-                )
-                raise BenchlockError("a quoted cell seems to have swallowed the rows after it", hint, name, line)
+                raise BenchlockError(_SWALLOWED, _QUOTES_HINT, name, line)
+            if doubts.has_quotes and layout.quotes is None:
+                doubts.check(cells, line)
             if any(cell.strip() for cell in cells):
                 yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         hint = "double a quote mark inside a quoted cell; if quote marks are ordinary text here, set `quotes: false`"
         raise BenchlockError(f"the quotes in this row do not pair up ({error})", hint, name, line) from None
+    doubts.report()
+
+
+class _QuoteDoubts:
+    """Quote marks that CSV's rules read in one way, and a person may have meant in another."""
+
+    def __init__(self, name: str, delimiter: str, header: str) -> None:
+        self._name = name
+        self._delimiter = delimiter
+        self._marks = header.count(delimiter)
+        self._is_each_line_a_row = self._marks > 0
+        self._first_joined: int | None = None
+        self._first_spaced: int | None = None
+        self.has_quotes = False
+
+    def watching(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self.has_quotes = self.has_quotes or '"' in line
+            if self._is_each_line_a_row and line.count(self._delimiter) != self._marks and line.strip():
+                self._is_each_line_a_row = False
+            yield line
+
+    def check(self, cells: Sequence[str], line: int) -> None:
+        for cell in cells:
+            if "\n" in cell and self._delimiter in cell:
+                self._first_joined = self._first_joined or line
+            elif cell.startswith(' "') and cell.endswith('"'):
+                self._first_spaced = self._first_spaced or line
+
+    def report(self) -> None:
+        if self._first_joined and self._is_each_line_a_row:
+            warn(Problem(_SWALLOWED, _QUOTES_HINT, self._name, self._first_joined))
+        if self._first_spaced:
+            cause = "quote marks that follow a space are kept as part of the cell"
+            hint = "remove the space after the delimiter; if the cell is right, set `quotes: true`"
+            warn(Problem(cause, hint, self._name, self._first_spaced))
 
 
 def _title_lines(head: Sequence[str], delimiters: str, quoting: Any) -> int:
@@ -59,7 +103,14 @@ def _title_lines(head: Sequence[str], delimiters: str, quoting: Any) -> int:
     is_prose = bool(top) and (" " in top[0].strip() or not all(map(str.strip, top)))
     for mark, (line, (header, *rows)) in tables.items():
         is_sentence = mark != "," and all(cell.startswith(" ") for cell in header[1:])
-        if line == start and is_prose and not is_sentence and rows and all(len(row) > 1 for row in rows):
+        is_named = all(map(_COLUMN_NAME.fullmatch, header)) and all(len(row) == len(header) for row in rows)
+        if (
+            line == start
+            and (is_prose or (is_named and len(top) == 1))
+            and not is_sentence
+            and rows
+            and all(len(row) > 1 for row in rows)
+        ):
             return start
     return 0
 

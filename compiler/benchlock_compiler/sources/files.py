@@ -46,6 +46,7 @@ _FORMATS_OF_KEY = {
 }
 COMPRESSED_TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _ARCHIVES = (".zip", ".tar", *COMPRESSED_TARS)
+_LFS_POINTER = b"version https://git-lfs"
 _ENCODING_HINT = "save it as UTF-8, or name its encoding in the source, such as `encoding: cp1252` or `encoding: gbk`"
 
 
@@ -102,11 +103,12 @@ def _matching(members: Iterable[str], pattern: str | None, name: str) -> list[st
 
 
 def _stream_rows(stream: IO[bytes], name: str, layout: Layout, allowance: Allowance) -> Iterator[Row]:
-    is_gzip = stream.read(2) == b"\x1f\x8b"
+    head = stream.read(len(_LFS_POINTER))
     stream.seek(0)
-    if is_gzip:
+    if head.startswith(b"\x1f\x8b"):
         stream = cast(IO[bytes], BoundedGzip(stream, allowance))
     kind = _format(name, layout)
+    _refuse_other_content(head, kind, name)
     if kind == "parquet":
         return _parquet_rows(stream, name)
     if kind == "xlsx":
@@ -117,6 +119,15 @@ def _stream_rows(stream: IO[bytes], name: str, layout: Layout, allowance: Allowa
     if kind == "text":
         return _text_rows(lines, name, layout.rows or "line")
     return {"jsonl": jsonl_rows, "json": json_rows, "yaml": yaml_rows}[kind](lines, name, layout.path)
+
+
+def _refuse_other_content(head: bytes, kind: str, name: str) -> None:
+    if head == _LFS_POINTER:
+        raise BenchlockError("this is a Git LFS pointer, not the data", "run `git lfs pull`", name)
+    if kind != "xlsx" and head.startswith(b"PK\x03\x04"):
+        raise BenchlockError(f"this is a workbook or a zip archive, not {kind}", "set `format: xlsx` or `member`", name)
+    if kind != "text" and head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise BenchlockError(f"this is a web page, not {kind}", "download the raw file", name)
 
 
 def _format(name: str, layout: Layout) -> str:

@@ -27,6 +27,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=lambd
 
 def jsonl_rows(lines: Iterable[str], name: str, path: str | None) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
+        line = line.removeprefix("\ufeff")  # of a file that was appended
         if not line.strip():
             continue
         value = _parse(line, name, number, "each line must be one JSON object; for one document, set `format: json`")

@@ -10,12 +10,15 @@ _LITERAL = r""""[^"]*"|[\\_*].|\[(?:\$[^]]*|[A-Za-z]+ ?\d*)\]|[-+() %$€£¥]""
 _SECTION = re.compile(
     rf"(?P<before>(?:{_LITERAL})*)(?P<whole>[#0,]*[#0])(?:\.(?P<places>0*)(?P<optional>#*))?(?P<after>(?:{_LITERAL})*)"
 )
+_CODE = re.compile(r"""\\?\(?0+(?:[-\\"() ]+0+)+""")  # such as a postcode or a telephone number
 
 
 def number_text(number: float, number_format: str) -> str:
     """A format that is not understood, such as a fraction, gives the plain number."""
     value = _EXCEL.create_decimal(repr(number))
     sections = number_format.split(";")  # for positive numbers, negative ones, and zero
+    if _CODE.fullmatch(number_format) and value >= 0 and value == int(value):
+        return _code_text(int(value), re.sub(r'[\\"]', "", number_format))
     has_own_sign = value < 0 and len(sections) > 1
     if (shown := _SECTION.fullmatch(sections[has_own_sign])) is None:
         return f"{value.normalize():f}"
@@ -30,6 +33,14 @@ def number_text(number: float, number_format: str) -> str:
     # Some formats mark a negative number by its colour alone.
     is_unmarked = not has_own_sign or not re.search("[-(]", text)
     return "-" * bool(value < 0 and rounded and is_unmarked) + text
+
+
+def _code_text(number: int, pattern: str) -> str:
+    """Digits fill the pattern's zeros from the right, and its first zero takes any that are over."""
+    before, *gaps = pattern.split("0")
+    digits = f"{number:0{len(gaps)}}"
+    over = len(digits) - len(gaps)
+    return before + digits[:over] + "".join(digit + gap for digit, gap in zip(digits[over:], gaps, strict=True))
 
 
 def _printed(literal: str) -> str:

@@ -180,6 +180,7 @@ def matching_files(folder: Path, pattern: str, place: Place, subject: str = "the
         return [exact]
     # `Path.glob` takes no absolute pattern, and matches hidden files.
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    names = [name for name in names if not Path(name).name.startswith("~$")]  # Excel's mark of an open workbook
     if paths := [folder / name for name in names if (folder / name).is_file()]:
         return paths
     if exact.is_dir():

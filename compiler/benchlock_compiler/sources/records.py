@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -33,7 +34,10 @@ def table_rows(records: Iterator[Record], name: str, layout: Layout) -> Iterator
     if layout.skip_lines is None and not layout.columns:
         records = _without_titles(records)
     header_line, header = (0, list(layout.columns)) if layout.columns else next(records, (1, []))
+    # In a table typed in aligned columns, a cell is padded to its header's width.
+    widths = {position: len(cell) for position, cell in enumerate(header) if cell.strip() and cell.endswith(" ")}
     header = [cell.strip() for cell in header]
+    spelling = _folded(header)
     _check_header(header, name, header_line or None, layout)
     named = [cell for cell in header if cell]
     for line, cells in records:
@@ -41,7 +45,12 @@ def table_rows(records: Iterator[Record], name: str, layout: Layout) -> Iterator
             hint = f"put quotes around a cell that holds the delimiter, or set `delimiter`; {_ABOVE_HEADER}"
             cause = f"the row has {len(cells)} fields, but the header has {len(header)}: {', '.join(header)[:200]}"
             raise BenchlockError(cause, hint, name, line)
-        if cells == header and not layout.columns:
+        for position, width in widths.items():
+            if len(cells[position]) == width:
+                cells[position] = cells[position].rstrip(" ")
+        if spelling[-1] == cells[-1].strip().casefold() and _is_header(cells, header, layout):
+            if layout.columns:
+                raise BenchlockError("this row is a header", "remove `columns`, or set `skip_lines`", name, line)
             raise BenchlockError("the header appears again among the rows", "remove that line", name, line)
         fields: dict[str, Any] = dict(zip(header, cells, strict=True))
         if len(named) < len(header):
@@ -49,6 +58,17 @@ def table_rows(records: Iterator[Record], name: str, layout: Layout) -> Iterator
         for column, kind in (layout.types or {}).items():
             fields[column] = _typed(fields[column], column, kind, name, line)
         yield Row(fields, f"{name}:{line}")
+
+
+def _folded(cells: Sequence[str]) -> list[str]:
+    """Files that were joined end to end keep their byte-order marks, and then any quotes behind them."""
+    return [re.sub('^\ufeff"?([^"]*)"?$', r"\1", cell).strip().casefold() for cell in cells]
+
+
+def _is_header(cells: Sequence[str], header: Sequence[str], layout: Layout) -> bool:
+    if len(header) == 1:  # a list of words may well hold its column's name
+        return cells == header and not layout.columns
+    return _folded(cells) == _folded(header)
 
 
 def _without_titles(records: Iterator[Record]) -> Iterator[Record]:

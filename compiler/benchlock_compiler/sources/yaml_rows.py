@@ -12,7 +12,7 @@ from benchlock_frozen.errors import BenchlockError, Problem, shorten
 def yaml_rows(lines: Iterable[str], name: str, path: str | None) -> Iterator[Row]:
     """A list gives a row for each element. A mapping, such as a file of prompts, is one row."""
     problems: list[Problem] = []
-    document = parse_yaml("".join(lines), Place(name, 1, Path()), problems).plain()
+    document = parse_yaml("".join(lines), Place(name, 1, Path()), problems).data()
     if problems:
         raise BenchlockError.of(problems)
     if not isinstance(document, list | dict):

@@ -10,6 +10,7 @@ from benchlock_compiler.spec.tree import Node, Place, parse_yaml, read_yaml
 from benchlock_frozen.errors import BenchlockError, Problem, suggest
 
 MAX_BASES = 1000
+MAX_CHAIN = 100
 # A mapping with one of these keys is of that kind, and takes nothing from a mapping of another kind.
 _KINDS = frozenset({"file", "hub", "url", "generator", "inline", "function", "literal"})
 _LACKING = {"generate": "generates text", "length": "controls its length", "shots": "has answers for shots to show"}
@@ -21,6 +22,8 @@ def read_with_bases(path: Path, files: list[Path], problems: list[Problem], chai
     files.append(path)
     if len(files) > MAX_BASES:
         raise BenchlockError(f"the spec extends more than {MAX_BASES:,} files, counting repeats", None, chain[0])
+    if len(chain) > MAX_CHAIN:
+        raise BenchlockError(f"the spec extends a chain of more than {MAX_CHAIN} files", None, chain[0])
     spec = read_yaml(path, problems)
     if not isinstance(spec.value, dict):
         raise spec.place.error("a spec is a YAML mapping with `name` and `scenarios`")

@@ -56,7 +56,7 @@ def _combinations(node: Node) -> Iterator[tuple[dict[str, str], dict[str, object
             raise axis.place.error(f"`{key}` lists a value twice")
     for values in product(*(axis.elements for axis in axes.values())):
         chosen = dict(zip(axes, values, strict=True))
-        yield {key: value.text for key, value in chosen.items()}, {key: value.value for key, value in chosen.items()}
+        yield {key: value.text for key, value in chosen.items()}, {key: value.data() for key, value in chosen.items()}
 
 
 def template_problems(node: Node, templates: TemplateReader) -> list[Problem]:

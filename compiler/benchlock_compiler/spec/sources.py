@@ -43,7 +43,7 @@ def read_source(node: Node, matrix: Mapping[str, object], seed: int, templates: 
 def _untransformed(node: Node, matrix: Mapping[str, object], seed: int, templates: TemplateReader) -> Source:
     kind = _kind(node)
     if kind == "inline":
-        rows = (Row(row.plain(), f"{row.place.file}:{row.place.line}") for row in node[kind].elements)
+        rows = (Row(row.data(), f"{row.place.file}:{row.place.line}") for row in node[kind].elements)
         return InlineSource(node[kind].place, tuple(rows))
 
     def text(key: str) -> str | None:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from benchlock_compiler.spec.slips import is_in_curly_quotes, slip
 from benchlock_frozen.encoding import is_encodable, text_lines
-from benchlock_frozen.errors import BenchlockError, Problem, first_line
+from benchlock_frozen.errors import BenchlockError, Problem, first_line, warn
 
 MAX_BYTES = 4 * 2**20
 MAX_NODES = 200_000
@@ -44,6 +45,15 @@ class Place:
         return self if line is None or self.text_line is None else replace(self, line=self.text_line + line - 1)
 
 
+class TypedNumber(float):
+    """A number in YAML data, which prints as it was typed."""
+
+    text = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
 @dataclass(frozen=True)
 class Node:
     value: Any  # a scalar, a list of nodes, or a dict of nodes
@@ -54,6 +64,18 @@ class Node:
         if isinstance(self.value, dict):
             return {key: child.plain() for key, child in self.value.items()}
         return [child.plain() for child in self.value] if isinstance(self.value, list) else self.value
+
+    def data(self) -> Any:
+        """As `plain`, for values that templates may print."""
+        if isinstance(self.value, dict):
+            return {key: child.data() for key, child in self.value.items()}
+        if isinstance(self.value, list):
+            return [child.data() for child in self.value]
+        if isinstance(self.value, float) or (type(self.value) is int and self.text not in ("", str(self.value))):
+            number = TypedNumber(self.value)
+            number.text = self.text or str(self.value)
+            return number
+        return self.value
 
     @property
     def entries(self) -> dict[str, "Node"]:
@@ -102,14 +124,17 @@ def read_small_text(path: Path) -> str:
 
 
 def parse_yaml(text: str, origin: Place, problems: list[Problem]) -> Node:
-    converter = _Converter(origin, problems)
+    converter = _Converter(text, origin, problems)
     try:
         reader = YAML(typ="safe", pure=True)
         reader.max_depth = MAX_DEPTH
+        reader.Composer = _CountingComposer
         document = reader.compose(text)
         return Node(None, origin) if document is None else converter.convert(document, origin.line)
     except MaxDepthExceededError:
         raise origin.error(f"the YAML nests too deeply: more than {MAX_DEPTH} levels") from None
+    except _TooManyValues:
+        raise origin.error(f"the YAML has more than {MAX_NODES:,} values", "keep rows in a JSONL or CSV file") from None
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, origin) from None
     except YAMLError as error:
@@ -118,12 +143,28 @@ def parse_yaml(text: str, origin: Place, problems: list[Problem]) -> Node:
         raise origin.error("the YAML nests too deeply, or an alias refers to itself") from None
 
 
+class _TooManyValues(Exception):
+    pass
+
+
+class _CountingComposer(Composer):
+    _values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._values += index is not None  # a key has none
+        if self._values > MAX_NODES:
+            raise _TooManyValues
+        return super().compose_node(parent, index)
+
+
 def _syntax_error(error: MarkedYAMLError, text: str, origin: Place) -> BenchlockError:
     unclosed = error.context_mark is not None and "stream" in f"{error.problem}"
     index = (error.context_mark if unclosed else error.problem_mark).line
     line = "".join(text.split("\n")[index : index + 1])
     hint = "check the indentation and the quotes on this line and the one before"
-    if "\t" in line:
+    if "another document" in f"{error.problem}":
+        hint = "a file holds one YAML document: remove the `---` on this line"
+    elif "\t" in line:
         hint = "use spaces, not tabs"
     elif "\N{NO-BREAK SPACE}" in "".join(text.split("\n")[max(index - 1, 0) : index + 1]):
         hint = "this line or the one before has a no-break space, as from a web page: type an ordinary one"
@@ -138,7 +179,8 @@ def _syntax_error(error: MarkedYAMLError, text: str, origin: Place) -> Benchlock
 
 
 class _Converter:
-    def __init__(self, origin: Place, problems: list[Problem]) -> None:
+    def __init__(self, document: str, origin: Place, problems: list[Problem]) -> None:
+        self._document = document
         self._origin = origin
         self._problems = problems
         self._nodes = 0
@@ -166,7 +208,9 @@ class _Converter:
             raise place.error("the text holds half of a surrogate pair")
         if node.style == "|" and place.line is not None:
             place = replace(place, text_line=node.start_mark.line + 2)
-        if node.style is None and re.fullmatch("\u201c.*\u201d|\u2018.*\u2019", text, re.DOTALL):
+        if found := slip(node, self._document):
+            warn(place.problem(*found))
+        if is_in_curly_quotes(node):
             hint = "use straight quotes; to keep the curly ones in the text, put straight ones around them"
             self._problems.append(place.problem("this value is in curly quotes, which YAML reads as text", hint))
         if node.style is not None or str(node.tag).endswith(":str"):

@@ -18,8 +18,12 @@ def as_list(value: object) -> list[object]:
     printable(value)
     if isinstance(value, list | tuple):
         return list(value)
-    spelt = spelt_list(value) if isinstance(value, str) else None
-    return spelt if spelt and all(isinstance(entry, str) for entry in spelt) else [value]
+    return (isinstance(value, str) and spelt_texts(value)) or [value]
+
+
+def spelt_texts(text: str) -> list[object] | None:
+    spelt = spelt_list(text)
+    return spelt if spelt and all(isinstance(entry, str) for entry in spelt) else None
 
 
 def position_in(gold: object, options: Sequence[object], digits: bool = False) -> object:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any, NoReturn
@@ -13,13 +13,14 @@ from jinja2 import TemplateSyntaxError, Undefined, nodes
 from jinja2.environment import TemplateExpression
 
 from benchlock_compiler.spec.tree import Node, Place, read_small_text
-from benchlock_compiler.templates import limits
+from benchlock_compiler.templates import doubts, limits
 from benchlock_compiler.templates.environment import DRAW, ENVIRONMENT, parse, to_json
 from benchlock_compiler.templates.faults import TemplateFault
 from benchlock_compiler.templates.reads import FieldPath, paths_read
+from benchlock_compiler.templates.rereading import spelt_texts
 from benchlock_compiler.templates.values import Method, Null, UnknownName, printable
 from benchlock_frozen.encoding import is_encodable
-from benchlock_frozen.errors import BenchlockError, first_line, shorten, suggest
+from benchlock_frozen.errors import BenchlockError, first_line, shorten, suggest, warn
 
 Scope = Mapping[str, Any]
 _PADDED_EXPRESSION = re.compile(r"\s+\{\{[^{}]*\}\}\s*|\{\{[^{}]*\}\}\s+")
@@ -31,6 +32,7 @@ class Template:
     evaluate: Callable[[Scope], Any]
     paths: frozenset[FieldPath] = frozenset()
     source: object = None  # as written
+    _warned: set[str] = field(default_factory=set, compare=False, repr=False)
 
     @property
     def names(self) -> set[str]:
@@ -45,7 +47,7 @@ class Template:
         return self._evaluated(scope, lambda value: json.loads(to_json(_settled(value)), parse_constant=_refuse))
 
     def text(self, scope: Scope) -> str:
-        return str(self._evaluated(scope, _printed))
+        return str(self._evaluated(scope, _worded))
 
     def texts(self, scope: Scope) -> list[str]:
         """A list of texts. A single text or number counts as a list of one."""
@@ -57,6 +59,9 @@ class Template:
         ):
             hint = "remove the whitespace around {{ ... }}; in a block, write `>-` or `|-`"
             raise self.place.error(f"a list was turned into the text {shorten(values)}", hint)
+        if isinstance(values, str) and values.startswith("[") and self.paths and spelt_texts(values):
+            hint = "use `| as_list` for its entries; in a YAML list of its own, it is one text without this warning"
+            self.warn_once(f"the text {shorten(values)} counts as one text, though it looks like a list", hint)
         values = values if isinstance(values, list) else [values]
         for value in values:
             if isinstance(value, list | tuple | dict):
@@ -88,15 +93,27 @@ class Template:
             raise self.place.error(f"a whole number is needed here, not {number}")
         return int(number)
 
+    def warn_once(self, cause: str, hint: str) -> None:
+        """A doubt is known by its hint, since its cause quotes a row."""
+        if hint not in self._warned:
+            self._warned.add(hint)
+            warn(self.place.problem(cause, hint))
+
     def _evaluated(self, scope: Scope, finish: Callable[[Any], Any]) -> Any:
         limits.begin()
         try:
-            return finish(self.evaluate(scope))
-        except BenchlockError:
-            raise
+            value = finish(self.evaluate(scope))
         except Exception as error:  # a template can raise whatever Python can
+            doubts.RAISED.causes = None
+            if isinstance(error, BenchlockError):
+                raise
             lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == "<template>"]
             raise self.place.within(lines[-1] if lines else None).error(*_explain(error, scope)) from None
+        if causes := doubts.RAISED.causes:
+            doubts.RAISED.causes = None
+            for hint, cause in causes.items():
+                self.warn_once(cause, hint)
+        return value
 
 
 def _explain(error: Exception, scope: Scope) -> tuple[str, str | None]:
@@ -114,6 +131,10 @@ def _refuse(constant: str) -> NoReturn:
 
 def _printed(value: Any) -> Any:
     return value if type(value) is str else limits.weighed(printable(_settled(value)))
+
+
+def _worded(value: Any) -> Any:
+    return value if type(value) is str else doubts.as_words(_printed(value))
 
 
 def _settled(value: Any) -> Any:
@@ -148,13 +169,13 @@ class TemplateReader:
         if node.entries.keys() == {"literal"}:
             literal = node["literal"]
             texts = [entry.text for entry in literal.value] if isinstance(literal.value, list) else literal.text
-            return _constant(node.place, literal.plain() if is_data else texts)
+            return _constant(node.place, literal.data() if is_data else texts)
         if node.entries.keys() == {"file"}:
             return self._from_file(node["file"])
         if isinstance(node.value, str):
             return _from_source(node.text, node.place)
         if not isinstance(node.value, list | dict):
-            return _constant(node.place, node.value if is_data else node.text)
+            return _constant(node.place, node.data() if is_data else node.text)
         if isinstance(node.value, list):
             parts = [self.read(child, is_data) for child in node.value]
             return Template(node.place, lambda scope: [part.value(scope) for part in parts], _all_paths(parts))
