@@ -13,6 +13,7 @@ CLEAN = [
 LONG = {"prompt": "{{ text }} {{ q }}", "vars": {"text": "One. Two."}, "length": {"count": 2, "fill": "text"}}
 FAULTS = {
     "identical-prompts": {"prompt": "Say it.", "answer": "x"},
+    "identical-gold": {"answer": ["FAKE_ANSWER_1", "FAKE_ANSWER_2"]},
     "blank-gold": {"rows": [*CLEAN, {"q": "new", "a": ""}]},
     "doubled-space": CHOICES | {"prompt": "{{ q }} "},
     "typed-backslash": {"generate": {"stop": ["\\n"]}},
@@ -53,7 +54,8 @@ def test_every_rule_is_tested():
 @pytest.mark.filterwarnings("ignore::benchlock.BenchlockWarning")
 @pytest.mark.parametrize("code", FAULTS)
 def test_a_rule_finds_its_fault_and_can_be_silenced(project, code):
-    also = ["duplicate-item"] * (code == "identical-prompts") + ["shot-overlap"] * code.endswith("-shots")
+    also = ["duplicate-item", "identical-gold"] * (code == "identical-prompts")
+    also += ["shot-overlap"] * code.endswith("-shots")
     (finding,) = findings(project, **FAULTS[code], ignore=also).to_dicts()
     key = (project.folder / "spec.yaml").read_text().splitlines()[finding["line"] - 1].split('"')[1]
     assert (finding["code"], finding["file"], key in RULES[code].keys) == (code, "spec.yaml", True)
@@ -77,6 +79,14 @@ def test_a_rule_finds_its_fault_and_can_be_silenced(project, code):
 )
 def test_a_sound_benchmark_has_no_findings(project, keys):
     assert findings(project, **keys).to_dicts() == []
+
+
+def test_compiling_a_split_with_withheld_answers_warns(project):
+    withheld = [row | {"a": "?"} for row in CLEAN]
+    with pytest.warns(benchlock.BenchlockWarning, match=r"the same gold.*\(40 of 40 items"):
+        benchlock.compile(project.spec(withheld), "frozen")
+    assert findings(project, rows=[*withheld, {"q": "new", "a": "x"}], ignore=["gold-in-prompt"]).is_empty()
+    assert findings(project, rows=withheld[:5], ignore=["gold-in-prompt"])["code"].to_list() == ["few-items"]
 
 
 def test_a_tokenizer_makes_the_length_rule_exact(project, tiny):

@@ -19,6 +19,12 @@ RULES: Mapping[str, Rule] = {
     "identical-prompts": Rule(
         "all prompts are identical", "a column goes in double braces: {{ column }}", _PROMPT, True
     ),
+    "identical-gold": Rule(
+        "every item has the same gold, as in a split whose answers are withheld",
+        "use a split with public answers, or put the column in double braces: {{ column }}",
+        _GOLD,
+        True,
+    ),
     "blank-gold": Rule("a gold answer is blank, and nothing will match it", "drop such rows with `where`", _GOLD, True),
     "doubled-space": Rule(
         "two spaces stand between the prompt and its answer",

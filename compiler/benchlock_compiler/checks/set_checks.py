@@ -37,6 +37,26 @@ class IdenticalPrompts:
             yield "identical-prompts", self._items, shorten(next(iter(self._bodies))[0])
 
 
+class IdenticalGold:
+    """Options are left to `LopsidedAnswers`, and a few items may agree by chance."""
+
+    def __init__(self) -> None:
+        self._golds: set[frozenset[str]] = set()
+        self._items = 0
+
+    def add(self, case: Case) -> None:
+        self._items += 1
+        if len(self._golds) < 2:
+            is_written = case.request.decoding and not (case.reference.gold_index or case.lettered)
+            self._golds.add(frozenset(case.reference.gold if is_written else ()))
+
+    def hits(self) -> Iterator[Hit]:
+        if self._items >= FEWEST_ITEMS and len(self._golds) == 1:
+            (gold,) = self._golds
+            if any(map(str.strip, gold)):
+                yield "identical-gold", self._items, shorten(sorted(gold))
+
+
 class TypedBackslash:
     """Only one that every item has comes from the spec; the data may hold LaTeX or code."""
 
@@ -192,6 +212,7 @@ class FewItems:
 
 SET_CHECKS: Mapping[tuple[str, ...], Callable[[], SetCheck]] = {
     ("identical-prompts",): IdenticalPrompts,
+    ("identical-gold",): IdenticalGold,
     ("typed-backslash",): TypedBackslash,
     ("duplicate-item", "conflicting-gold"): Repeats,
     ("shot-overlap",): ShotOverlap,
