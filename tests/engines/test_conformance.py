@@ -68,6 +68,10 @@ class Subject:
         for name, outputs in benchlock.Run(run).responses().select("id", "outputs").iter_rows():
             yield name.partition("/")[0], requests[name,].to_dicts(), outputs
 
+    def delivered(self, text):
+        """`vllm serve` holds back a character's first bytes until the rest come, even at the token limit."""
+        return text.rstrip("\ufffd") if self.name.endswith("vllm serve") else text
+
     @property
     def is_chat_only(self):
         return self.name.startswith(("anthropic", "google"))
@@ -150,7 +154,7 @@ def test_greedy_texts_are_those_of_a_plain_generate(subject, plain):
                 request["messages"] or (as_message if subject.is_chat_only else request["prompt"]), LIMIT
             )
             end = min((says.text.index(stop) for stop in request["stop"] if stop in says.text), default=None)
-            assert outputs[0]["text"] == says.text[:end]
+            assert outputs[0]["text"] == subject.delivered(says.text)[:end]
             assert (outputs[0]["finish_reason"] == "length") == (says.ending == "length" and end is None)
             assert outputs[0]["prompt_tokens"] == says.tokens[0]
             checked.append(end)
@@ -164,8 +168,8 @@ def test_a_second_turn_follows_the_models_own_reply(subject, plain):
         said = [("user", "So: " + row["q"]), ("assistant", first["text"]), ("user", "Why?")]
         messages = [{"role": role, "content": content} for role, content in said]
         says = plain.generate(messages, LIMIT)
-        assert first["text"] == plain.generate(messages[:1], LIMIT).text
-        assert (second["text"], second["prompt_tokens"]) == (says.text, says.tokens[0])
+        assert first["text"] == subject.delivered(plain.generate(messages[:1], LIMIT).text)
+        assert (second["text"], second["prompt_tokens"]) == (subject.delivered(says.text), says.tokens[0])
 
 
 def test_an_answers_log_probability_is_that_of_a_plain_pass_or_is_absent(subject, plain):
