@@ -48,7 +48,7 @@ def table_rows(records: Iterator[Record], name: str, layout: Layout) -> Iterator
         for position, width in widths.items():
             if len(cells[position]) == width:
                 cells[position] = cells[position].rstrip(" ")
-        if spelling[-1] == cells[-1].strip().casefold() and _is_header(cells, header, layout):
+        if _is_header(cells, header, spelling, layout):
             if layout.columns:
                 raise BenchlockError("this row is a header", "remove `columns`, or set `skip_lines`", name, line)
             raise BenchlockError("the header appears again among the rows", "remove that line", name, line)
@@ -65,10 +65,12 @@ def _folded(cells: Sequence[str]) -> list[str]:
     return [re.sub('^\ufeff"?([^"]*)"?$', r"\1", cell).strip().casefold() for cell in cells]
 
 
-def _is_header(cells: Sequence[str], header: Sequence[str], layout: Layout) -> bool:
+def _is_header(cells: Sequence[str], header: Sequence[str], spelling: Sequence[str], layout: Layout) -> bool:
+    if cells[-1].strip().casefold() != spelling[-1]:  # nearly every row ends here, unfolded
+        return False
     if len(header) == 1:  # a list of words may well hold its column's name
         return cells == header and not layout.columns
-    return _folded(cells) == _folded(header)
+    return _folded(cells) == spelling
 
 
 def _without_titles(records: Iterator[Record]) -> Iterator[Record]:
