@@ -1,4 +1,5 @@
 import math
+import re
 from fractions import Fraction
 
 import pytest
@@ -105,7 +106,8 @@ def test_a_fraction_over_zero_is_no_number(text):
 @given(st.text("0123456789,./-e$ a") | st.text())
 def test_any_text_can_be_read_for_a_number_and_normalised(text):
     found = last_number(text)
-    assert (found is not None) == any(character.isdecimal() for character in text) or "/0" in text
+    ends_over_zero = re.search(r"\d/0[0.,]*\D*\Z", text)
+    assert (found is not None) == any(character.isdecimal() for character in text) or ends_over_zero
     assert bool(NORMALIZERS["words"](text)) == bool(text.strip())
 
 
